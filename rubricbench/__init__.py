@@ -1,0 +1,1 @@
+"""Run research agents and have an LLM judge score their reports against weighted rubrics."""

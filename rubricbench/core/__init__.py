@@ -1,0 +1,1 @@
+"""The records and small tools that every other layer shares."""

@@ -1,0 +1,39 @@
+"""The errors that users see as a message instead of a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+from pydantic import ValidationError
+
+
+class InputError(Exception):
+    """A fault in the config or in a file that the user brought. The message names the cause."""
+
+
+class StoreError(Exception):
+    """The verdict store cannot be read or written."""
+
+
+class Stopped(Exception):  # noqa: N818
+    """The run was told to stop (Ctrl-C, the budget) before this call was made."""
+
+
+def describe(error: ValidationError, prefix: str = "") -> str:
+    """Name each faulty field, without repeating its value, which may be a key."""
+    faults = []
+    for fault in error.errors():
+        field = ".".join(str(part) for part in (prefix, *fault["loc"]) if part != "")
+        message = "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{field}: {message}" if field else message)
+    return listing(faults, separator="; ")
+
+
+def listing(items: Sequence[object], most: int = 10, separator: str = ", ") -> str:
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return separator.join(map(str, items[:most])) + rest
+
+
+def nearest(wrong: str, valid: Iterable[str]) -> str:
+    by_folded = {name.casefold(): name for name in valid}
+    matches = difflib.get_close_matches(wrong.casefold(), by_folded, n=3, cutoff=0)
+    return ", ".join(repr(by_folded[match]) for match in matches)

@@ -1,0 +1,38 @@
+"""Base classes for everything typed, and the digest that identifies content."""
+
+import hashlib
+import json
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+
+class Record(BaseModel):
+    """An immutable value."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Settings(BaseModel):
+    """An object that a config group builds. Its fields are the group's keys, and any other key is an error."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid", hide_input_in_errors=True)
+
+
+def _as_name(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError(f"{value} was read as a number; quote it, as in 'key=\"684e12\"' or 'key=[\"684e12\"]'")
+    return str(value) if type(value) is int else value
+
+
+Name = Annotated[str, BeforeValidator(_as_name)]
+"""Text that Hydra or YAML may have taken for a number."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def well_formed(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no file or request can hold."""
+    return text.encode(errors="replace").decode()

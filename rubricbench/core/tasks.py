@@ -1,0 +1,52 @@
+"""What a benchmark is made of."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import FiniteFloat
+
+from rubricbench.core.records import Record
+
+Scale = Literal["binary", "graded"]
+"""A binary verdict is 0 or 1, and a graded one runs from 0 to 100."""
+
+VERDICT_FIELD: dict[Scale, str] = {"binary": "satisfied", "graded": "score"}
+
+
+class Criterion(Record):
+    index: int
+    text: str
+    weight: FiniteFloat = 1.0
+    axis: str = ""
+    keywords: tuple[str, ...] = ()
+    target_figure: Path | None = None
+
+
+class Brief(Record):
+    """All that an agent is told. It has no rubric, so none can leak to a harness or a worker."""
+
+    task_id: str
+    prompt: str
+    has_workspace: bool = False
+    """Whether the report is the file report/report.md, and not the agent's final answer."""
+    inputs: dict[str, Path] = {}
+    """Folders that the agent may read, by their name in the workspace."""
+
+
+class Task(Record):
+    id: str
+    question: str
+    brief: Brief
+    rubric: tuple[Criterion, ...]
+    category: str = ""
+    labels: dict[str, str] = {}
+    """More ways to break results down, such as a complexity label."""
+
+
+class Dataset(Record):
+    tasks: Sequence[Task]
+    """The selected tasks."""
+    size: int
+    """The number of tasks before selection."""
+    digest: str
