@@ -1,0 +1,27 @@
+"""A simulated LLM provider on loopback: four wire protocols, prompt-cache billing and injectable faults.
+
+with Provider(latency=0.25) as provider:
+    litellm.completion("anthropic/claude-sonnet-5-5", messages, api_base=provider.base_url("anthropic"), ...)
+    print(provider.bill.billed_input)
+"""
+
+from benchmarks.provider.billing import Bill
+from benchmarks.provider.judge import judge_reply, score_for, verdict_for
+from benchmarks.provider.messages import Drop, Failure, Outcome, Reply, Request, Responder, ToolCall, Trickle
+from benchmarks.provider.service import Provider
+
+__all__ = [
+    "Bill",
+    "Drop",
+    "Failure",
+    "Outcome",
+    "Provider",
+    "Reply",
+    "Request",
+    "Responder",
+    "ToolCall",
+    "Trickle",
+    "judge_reply",
+    "score_for",
+    "verdict_for",
+]

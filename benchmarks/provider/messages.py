@@ -1,0 +1,108 @@
+"""What a responder is given and what it may return, whichever protocol carried the call."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Block:
+    """One piece of a prompt. `marked` says that the client put a cache mark on it."""
+
+    role: str
+    text: str = ""
+    image: bytes | None = field(default=None, repr=False)
+    media_type: str = ""
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A request body in protocol-neutral form."""
+
+    model: str
+    blocks: Sequence[Block]
+    schema: Json | None = None
+    strict_schema: bool = False
+    tools: Sequence[Json] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    protocol: str
+    number: int
+    api_key: str
+    headers: dict[str, str] = field(repr=False)  # names are in lower case
+    body: Json = field(repr=False)
+    prompt: Prompt = field(repr=False)
+
+    @property
+    def model(self) -> str:
+        return self.prompt.model
+
+    @property
+    def schema(self) -> Json | None:
+        return self.prompt.schema
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(block.text for block in self.prompt.blocks if block.image is None)
+
+    @property
+    def last_text(self) -> str:
+        return next((block.text for block in reversed(self.prompt.blocks) if block.image is None), "")
+
+    @property
+    def images(self) -> list[bytes]:
+        return [block.image for block in self.prompt.blocks if block.image is not None]
+
+    @property
+    def tools(self) -> list[str]:
+        return [tool["name"] for tool in self.prompt.tools if "name" in tool]
+
+    @property
+    def tool_results(self) -> list[str]:
+        return [block.text for block in self.prompt.blocks if block.role == "tool"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: Json
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str | None = ""
+    truncated: bool = False
+    tool_calls: Sequence[ToolCall] = ()
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An HTTP error, sent in the protocol's own error body."""
+
+    status: int
+    message: str = ""
+    retry_after: float | None = None
+    code: str | None = None
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Close the connection without answering."""
+
+
+@dataclass(frozen=True)
+class Trickle:
+    """A valid reply whose bytes are spread over `seconds`."""
+
+    text: str
+    seconds: float
+
+
+Outcome = str | Reply | Failure | Drop | Trickle
+Responder = Callable[[Request], Outcome]
