@@ -5,16 +5,25 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import ValidationError
 
+from rubricbench.core.secrets import redact
+
 
 class InputError(Exception):
     """A fault in the config or in a file that the user brought. The message names the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+class ScoringError(Exception):
+    """The judge gave no usable verdict, so there is no score."""
 
 
 class StoreError(Exception):
     """The verdict store cannot be read or written."""
 
 
-class Stopped(Exception):  # noqa: N818
+class Stopped(Exception):
     """The run was told to stop (Ctrl-C, the budget) before this call was made."""
 
 

@@ -2,16 +2,17 @@
 
 import os
 import re
-import stat
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from rubricbench.core.errors import InputError
 from rubricbench.core.records import digest
 
 MAX_INPUT_BYTES = 500 * 2**20
-MAX_REPORT_CHARACTERS = 10_000_000
+MAX_REPORT_BYTES = 10 * 2**20
 
 
 def read_bytes(path: Path, limit: int = MAX_INPUT_BYTES) -> bytes:
@@ -35,15 +36,22 @@ def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """A reader, or a run after kill -9, finds the whole file or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        with partial.open("wb") as file:
+            yield file
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 def file_name(task_id: str) -> str:
@@ -53,16 +61,24 @@ def file_name(task_id: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', task_id)[:60]}~{digest(task_id)[:12]}"
 
 
-def regular_files(root: Path, skip: Collection[str] = ()) -> Iterator[tuple[str, int]]:
-    """The relative path and size of each regular file, sorted. Links and hidden folders are never entered."""
+def regular_files(root: Path, skip: Callable[[str], bool] = lambda folder: False) -> Iterator[tuple[str, int]]:
+    """The relative path and size of each regular file. No link is followed."""
     pending = [""]
     while pending:
         folder = pending.pop()
-        with os.scandir(root / folder) as entries:
-            found = sorted((folder + entry.name, entry.stat(follow_symlinks=False)) for entry in entries)
-        yield from ((name, status.st_size) for name, status in found if stat.S_ISREG(status.st_mode))
-        pending += [
-            f"{name}/"
-            for name, status in reversed(found)
-            if stat.S_ISDIR(status.st_mode) and name not in skip and not name.removeprefix(folder).startswith(".")
-        ]
+        with suppress(OSError), os.scandir(root / folder) as entries:  # an agent can make a folder unreadable
+            for entry in entries:
+                if entry.is_file(follow_symlinks=False):
+                    yield folder + entry.name, entry.stat(follow_symlinks=False).st_size
+                elif entry.is_dir(follow_symlinks=False) and not skip(folder + entry.name):
+                    pending.append(f"{folder}{entry.name}/")
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except FileExistsError:
+        pass
+    except OSError:  # another file system
+        write_atomically(target, source.read_bytes())

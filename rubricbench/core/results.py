@@ -22,6 +22,17 @@ def _omitted_if_none() -> Any:
     return Field(default=None, exclude_if=lambda value: value is None)
 
 
+class Figure(Record):
+    path: str
+    """As the workspace or the report names it."""
+    sent_as: str | None = None
+    """The prepared copy that the judge saw, relative to the run folder."""
+    left_out: str | None = None
+    """Why the judge did not see it."""
+    preview: str | None = None
+    """A small copy, for the page."""
+
+
 class Vote(Record):
     """One judge's opinion of one criterion."""
 
@@ -43,8 +54,7 @@ class Verdict(Record):
     category: str
     """The rubric's axis."""
     weight: float
-    target_figure: str | None = _omitted_if_none()
-    """Relative to the run folder."""
+    target_figure: Figure | None = _omitted_if_none()
     value: float | None
     """1 or 0 (a share, for a mean of votes), or 0–100. None if the criterion was not decided."""
     votes: list[Vote]
@@ -76,15 +86,6 @@ class Response(Record):
     received_at: datetime
 
 
-class Figure(Record):
-    path: str
-    """As the workspace or the report names it."""
-    sent_as: str | None = None
-    """The prepared copy that the judge saw, relative to the run folder."""
-    left_out: str | None = None
-    """Why the judge did not see it."""
-
-
 class Judgment(Record):
     grading_mode: Scale
     prompt_version: str
@@ -97,6 +98,11 @@ class Judgment(Record):
     responses: list[Response]
     """In the order of their arrival."""
     figures: list[Figure]
+
+    @property
+    def all_figures(self) -> list[Figure]:
+        """The agent's and the targets."""
+        return self.figures + [verdict.target_figure for verdict in self.criteria if verdict.target_figure]
 
 
 class Scores(Record):

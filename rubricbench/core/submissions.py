@@ -50,6 +50,12 @@ class Submission(Record):
         issue = Issue(severity=severity, phase="run", code=code, message=message)
         return self.model_copy(update={"issues": (*self.issues, issue)})
 
+    def stopped(self) -> "Submission":
+        return self.with_issue("ERROR", STOPPED, "The run stopped before this attempt was finished.")
+
+    def timed_out(self) -> "Submission":
+        return self.with_issue("ERROR", "run_timeout", "The agent ran out of time (execution.run_timeout_seconds).")
+
 
 class Signal(Protocol):
     """An event, of this process or of a cluster."""
