@@ -1,0 +1,1 @@
+"""A file per benchmark: its data, its prompt and its formula."""

@@ -1,0 +1,132 @@
+"""What benchmarks have in common: choosing tasks, checking them, and pinned downloads."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, PositiveInt
+
+from rubricbench.core.errors import InputError, listing, nearest
+from rubricbench.core.files import read_bytes
+from rubricbench.core.records import Name, Record, Settings
+from rubricbench.core.rows import Row
+from rubricbench.core.tasks import Brief, Criterion, Dataset, Task
+
+MAX_CRITERIA = 1_000
+
+Names = Annotated[list[Name], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+
+
+class Selectable(Settings):
+    """The config keys of every benchmark."""
+
+    data_path: Name | None = None
+    category: Names = ["all"]
+    sample_ids: Names | None = None
+    limit: PositiveInt | None = None
+
+    def select(self, categories: Mapping[str, str]) -> list[str]:
+        """The chosen ids, in the data set's order, given each task's category."""
+        ids = list(categories)
+        if "all" not in self.category:
+            _require_known("benchmark.category", self.category, set(categories.values()))
+            ids = [task_id for task_id in ids if categories[task_id] in self.category]
+        if self.sample_ids is not None:
+            _require_known("benchmark.sample_ids", self.sample_ids, set(categories))
+            chosen = set(self.sample_ids)
+            ids = [task_id for task_id in ids if task_id in chosen]
+        if not ids:
+            raise InputError("No task is in both benchmark.category and benchmark.sample_ids.")
+        return ids[: self.limit]
+
+    def dataset(self, tasks: Sequence[tuple[Row, Task]], data_digest: str) -> Dataset:
+        """Checks the tasks, each beside the row that it came from, and selects among them."""
+        by_id: dict[str, Task] = {}
+        for row, task in tasks:
+            if task.id.casefold() in by_id:  # they would share a file where names ignore case
+                raise InputError(f"{row.place}: the task id {task.id!r} is used twice (letter case aside).")
+            check_rubric(row.place, task.rubric)
+            by_id[task.id.casefold()] = task
+        chosen = self.select({task.id: task.category for task in by_id.values()})
+        return Dataset(tasks=[by_id[task_id.casefold()] for task_id in chosen], size=len(by_id), digest=data_digest)
+
+
+class TextBenchmark(Selectable):
+    """A benchmark without figures or a pass mark."""
+
+    @property
+    def pass_threshold(self) -> None:
+        return None
+
+    @property
+    def max_generated_images(self) -> None:
+        return None
+
+
+def _require_known(field: str, wanted: Sequence[str], valid: set[str]) -> None:
+    if unknown := [name for name in wanted if name not in valid]:
+        faults = [f"{name!r} (nearest: {nearest(name, valid)})" for name in unknown[:5]] + unknown[5:]
+        hint = ' YAML reads 007 as 7 unless it is quoted: "007".' if any(map(str.isdigit, unknown)) else ""
+        raise InputError(f"{field}: the data set has no {listing(faults, most=5, separator='; no ')}.{hint}")
+
+
+def check_rubric(place: str, rubric: Sequence[Criterion]) -> None:
+    if len(rubric) > MAX_CRITERIA:
+        raise InputError(f"{place}: the rubric has {len(rubric):,} criteria, and the limit is {MAX_CRITERIA:,}.")
+    if not any(criterion.weight > 0 for criterion in rubric):
+        raise InputError(f"{place}: the rubric needs at least one criterion with a positive weight.")
+    if any(abs(criterion.weight) > 1e12 for criterion in rubric):
+        raise InputError(f"{place}: a weight is beyond the limit of ±1e12.")
+
+
+def weighted_share(rubric: Sequence[Criterion], values: Sequence[float]) -> float:
+    """Σ weight × verdict ÷ Σ positive weights. A met penalty subtracts, and nothing is clamped."""
+    earned = sum(criterion.weight * value for criterion, value in zip(rubric, values, strict=True))
+    return earned / sum(criterion.weight for criterion in rubric if criterion.weight > 0)
+
+
+def report_brief(task_id: str, question: str) -> Brief:
+    request = "Answer with a complete research report in Markdown. Your final message must be the report itself."
+    return Brief(task_id=task_id, prompt=f"{question}\n\n{request}")
+
+
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
+
+
+class Pin(Record):
+    """A Hugging Face data set at a fixed revision."""
+
+    repository: str
+    revision: str
+
+    def file(self, name: str, sha256: str | None = None) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        with self._downloading(name):
+            path = Path(hf_hub_download(self.repository, name, repo_type="dataset", revision=self.revision))
+        if sha256 and (found := file_digest(path)) != sha256:
+            raise InputError(f"{path} has the SHA-256 {found}, not {sha256}. Delete {path.resolve()} and try again.")
+        return path
+
+    def folders(self, names: Sequence[str]) -> Path:
+        """Downloads those folders and returns the repository's root."""
+        from huggingface_hub import snapshot_download
+
+        patterns = [f"{name}/*" for name in names]
+        with self._downloading(listing(names, most=2)):
+            return Path(
+                snapshot_download(self.repository, repo_type="dataset", revision=self.revision, allow_patterns=patterns)
+            )
+
+    @contextmanager
+    def _downloading(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the hub's client lets its HTTP library's own errors through
+            raise InputError(
+                f"Cannot download {what} of {self.repository}: {str(error).strip().partition(chr(10))[0]}\n"
+                "To use a local copy, set benchmark.data_path."
+            ) from None
