@@ -1,0 +1,40 @@
+"""Messages in OpenAI's shape, with a neutral cache mark that becomes what each provider wants."""
+
+import base64
+from typing import Any
+
+from rubricbench.llm.catalog import CacheStyle
+
+Message = dict[str, Any]
+Block = dict[str, Any]
+
+CHARACTERS_PER_TOKEN = 4
+TOKENS_PER_IMAGE = 1500
+
+_MARK = "cache"
+_PROVIDER_MARKS: dict[CacheStyle, Block] = {
+    "anthropic": {"cache_control": {"type": "ephemeral"}},
+    "breakpoint": {"prompt_cache_breakpoint": {"mode": "explicit"}},
+    "automatic": {},
+}
+
+
+def text_block(text: str, cached: bool = False) -> Block:
+    """With `cached`, everything up to the end of this block will be sent again."""
+    return {"type": "text", "text": text} | ({_MARK: True} if cached else {})
+
+
+def image_block(content: bytes) -> Block:
+    kind = "png" if content.startswith(b"\x89PNG") else "jpeg"
+    return {"type": "image_url", "image_url": {"url": f"data:image/{kind};base64,{base64.b64encode(content).decode()}"}}
+
+
+def with_provider_marks(messages: list[Message], style: CacheStyle) -> list[Message]:
+    def convert(block: Block) -> Block:
+        plain = {key: value for key, value in block.items() if key != _MARK}
+        return plain | _PROVIDER_MARKS[style] if _MARK in block else plain
+
+    return [
+        message | ({"content": list(map(convert, message["content"]))} if isinstance(message["content"], list) else {})
+        for message in messages
+    ]

@@ -1,0 +1,1 @@
+"""What outlasts a process: the judge's replies, the agents' submissions, and finished runs."""

@@ -1,0 +1,92 @@
+"""A run's folder, written and read back."""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from rubricbench.core.errors import InputError, describe
+from rubricbench.core.files import file_name, read_bytes, write_atomically
+from rubricbench.core.records import Record
+from rubricbench.core.results import FORMAT_VERSION, Metrics, Run, TaskResult
+from rubricbench.core.secrets import redact
+
+RESULTS = ("metrics.json", "summary.md", "report.html", "criteria.csv", "details")
+SUBMISSIONS = "submissions"
+MANIFEST = "run.json"
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+class Manifest(Record):
+    """Written before anything is bought, to a run's folder and to a sweep's: what `resume` needs."""
+
+    format_version: int = FORMAT_VERSION
+    scope: str
+    """Shared by a sweep's jobs and by every resumption."""
+    arguments: list[str]
+    label: str = ""
+    agent: dict[str, Any] = {}
+    """The settings that decide the reports."""
+    prompts: dict[str, str] = {}
+    """A digest of what the agent was asked, by task."""
+    fingerprint: str = ""
+    tracking_id: str | None = None
+    """A sweep's parent run in MLflow."""
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_atomically(path, redact(record.model_dump_json(indent=1)))
+
+
+def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
+    try:
+        return kind.model_validate_json(read_bytes(path))
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {describe(error)}") from None
+
+
+def _read_versioned(path: Path, kind: type[AnyRecord]) -> AnyRecord:
+    class Header(Record):
+        format_version: int
+
+    if (version := read_record(path, Header).format_version) > FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}. Upgrade rubricbench to open it.")
+    return read_record(path, kind)
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    return _read_versioned(folder / MANIFEST, Manifest) if (folder / MANIFEST).is_file() else None
+
+
+def save_run(run: Run) -> None:
+    for task in run.tasks:
+        write_record(run.folder / "details" / f"{file_name(task.task_id)}.json", task)
+    write_record(run.folder / "metrics.json", run.metrics)  # last, since it marks the run as finished
+
+
+def load_run(folder: Path) -> Run:
+    if not (folder / "metrics.json").is_file():
+        raise InputError(f"{folder} is not a finished run: it has no metrics.json.")
+    metrics = _read_versioned(folder / "metrics.json", Metrics)
+    tasks = [read_record(path, TaskResult) for path in sorted((folder / "details").glob("*.json"))]
+    if len(tasks) != metrics.score.counts.total:
+        raise InputError(f"{folder / 'details'} has {len(tasks)} tasks, and the run had {metrics.score.counts.total}.")
+    return Run(folder, metrics, tasks)
+
+
+def job_folders(folder: Path) -> list[Path]:
+    """The runs of a sweep, in the order of their numbers."""
+    found = {path.parent for name in (MANIFEST, "metrics.json") for path in folder.glob(f"*/{name}")}
+    return sorted(found, key=lambda path: (len(path.name), path.name))
+
+
+def set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Moves an earlier run's files into earlier/, so that they are neither lost nor mixed with the new ones."""
+    target = folder / "earlier" / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{time.time_ns() % 10**6:06}"
+    for name in names:
+        if (folder / name).exists():
+            target.mkdir(parents=True, exist_ok=True)
+            (folder / name).rename(target / name)
