@@ -1,0 +1,1 @@
+"""From a submission to verdicts: one loop for every benchmark and every judge."""

@@ -1,0 +1,253 @@
+"""A thread pool behind one bounded semaphore.
+
+Threads cannot be interrupted, so one coordinator owns the queue and the clocks. Workers only send, store and report.
+"""
+
+import queue
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal, Protocol
+
+from rubricbench.core.errors import Stopped, StoreError
+from rubricbench.core.records import digest
+from rubricbench.core.secrets import redact
+from rubricbench.core.submissions import STOPPED, Issue
+from rubricbench.core.usage import Budget, Usage
+from rubricbench.judging.caching import CacheWatch, lanes_of, marks_for
+from rubricbench.judging.grading import Call, Grading
+from rubricbench.judging.judges import Jury
+from rubricbench.judging.prompts import Marks
+from rubricbench.judging.schedule import Lane, Schedule
+from rubricbench.llm.client import Client
+from rubricbench.llm.failures import RequestError
+from rubricbench.store.verdicts import Reply, VerdictStore
+
+TRIES_FOR_VALID_REPLY = 3
+FAILURES_BEFORE_STOP = 8
+OVER_BUDGET = "The budget is spent."
+
+
+class Observer(Protocol):
+    def calls_planned(self, needed: int, agent: Usage) -> None: ...
+
+    def attempt_finished(self, calls_dropped: int) -> None: ...
+
+    def call_returned(self, usage: Usage, settled: bool) -> None: ...
+
+    def warn(self, message: str) -> None: ...
+
+
+@dataclass(eq=False)
+class _Evaluation:
+    """The coordinator's books on one attempt."""
+
+    grading: Grading
+    retries_left: int
+    lanes: list[Lane["_Ticket"]] = field(default_factory=list)
+    invalid_replies: Counter[str] = field(default_factory=Counter)
+    in_flight: int = 0
+    failure: Issue | None = None
+
+
+@dataclass(frozen=True)
+class _Ticket:
+    evaluation: _Evaluation
+    call: Call
+    marks: Marks
+
+
+def reuse_stored(grading: Grading, store: VerdictStore) -> None:
+    for key, reply in store.replies(list(grading.needed)):
+        if key in grading.needed:
+            grading.record(grading.needed[key], reply, reused=True)
+
+
+class Judger:
+    """`submit`, `close` and `stop` may be called from any thread. `results` is the coordinator."""
+
+    def __init__(
+        self, jury: Jury, store: VerdictStore, budget: Budget, deadline_seconds: float | None, observer: Observer
+    ) -> None:
+        self.stop_reason: str | None = None
+        self._store, self._budget, self._deadline_seconds, self._observer = store, budget, deadline_seconds, observer
+        self._clients = {seat: Client(judge, budget) for seat, judge in jury.models.items()}
+        self._slots = threading.BoundedSemaphore(jury.concurrency)
+        self._pool = ThreadPoolExecutor(jury.concurrency, thread_name_prefix="judge")
+        self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._schedule: Schedule[_Ticket] = Schedule()
+        self._open: dict[_Evaluation, None] = {}
+        self._deadlines: dict[_Evaluation, float] = {}
+        self._finished: list[Grading] = []
+        self._closed = False
+        self._failures_in_a_row: Counter[str] = Counter()
+        self._cache_watches = {seat: CacheWatch(client.facts) for seat, client in self._clients.items()}
+
+    def submit(self, grading: Grading, retries: int) -> None:
+        reuse_stored(grading, self._store)
+        self._events.put(partial(self._admit, _Evaluation(grading, retries)))
+
+    def close(self) -> None:
+        """Nothing more will be submitted."""
+        self._events.put(partial(setattr, self, "_closed", True))
+
+    def stop(self, reason: str) -> None:
+        """Sends nothing more. Calls in flight end, and their replies are kept."""
+        self.stop_reason = self.stop_reason or reason
+        self._events.put(lambda: None)
+
+    def results(self) -> Iterator[Grading]:
+        with self._pool:
+            try:
+                while self._open or not self._closed:
+                    self._handle_events()
+                    self._enforce_limits()
+                    self._dispatch()
+                    while self._finished:
+                        yield self._finished.pop()
+            except BaseException:
+                self.stop("The run failed.")
+                raise
+
+    def _handle_events(self) -> None:
+        next_deadline = next(iter(self._deadlines.values()), None)
+        try:
+            self._events.get(timeout=None if next_deadline is None else max(0, next_deadline - time.monotonic()))()
+            while True:
+                self._events.get_nowait()()
+        except queue.Empty:
+            pass
+
+    def _admit(self, evaluation: _Evaluation) -> None:
+        self._observer.calls_planned(len(evaluation.grading.needed), evaluation.grading.submission.usage)
+        self._open[evaluation] = None
+        self._enqueue(evaluation)
+
+    def _enqueue(self, evaluation: _Evaluation) -> None:
+        evaluation.lanes = []
+        for calls in lanes_of(evaluation.grading):
+            marks = marks_for(calls)
+            evaluation.lanes.append(Lane(_Ticket(evaluation, call, marks) for call in calls))
+            self._schedule.add(evaluation.lanes[-1])
+        self._settle(evaluation)
+
+    def _enforce_limits(self) -> None:
+        now = time.monotonic()
+        while self._deadlines and now >= next(iter(self._deadlines.values())):  # they fall in the order they were set
+            message = f"Judging took more than {self._deadline_seconds:g} s (execution.evaluation_timeout_seconds)."
+            self._settle(self._fail(next(iter(self._deadlines)), "ERROR", "evaluation_timeout", message))
+        if self._schedule.has_call() and self._budget.exhausted:
+            self.stop(OVER_BUDGET)
+        if self.stop_reason:
+            for evaluation in list(self._open):
+                self._settle(evaluation)
+
+    def _dispatch(self) -> None:
+        while not self.stop_reason and self._schedule.has_call() and self._slots.acquire(blocking=False):
+            lane, ticket = self._schedule.take()
+            self._clients[ticket.call.voter.seat].load()  # seconds that no deadline should count
+            if self._deadline_seconds:
+                self._deadlines.setdefault(ticket.evaluation, time.monotonic() + self._deadline_seconds)
+            ticket.evaluation.in_flight += 1
+            self._pool.submit(self._buy, ticket).add_done_callback(partial(self._report_back, lane, ticket, lane.warm))
+
+    def _report_back(self, lane: Lane[_Ticket], ticket: _Ticket, was_warm: bool, future: Future[Reply]) -> None:
+        self._events.put(partial(self._returned, lane, ticket, was_warm, future))
+
+    def _buy(self, ticket: _Ticket) -> Reply:
+        call, grading = ticket.call, ticket.evaluation.grading
+        completion = self._clients[call.voter.seat].complete(
+            call.prompt.messages(call.criteria, ticket.marks),
+            schema=call.prompt.format.schema,
+            cache_key=digest(grading.standard.scope, grading.task.id, grading.attempt)[:32],
+            cancelled=lambda: bool(self.stop_reason or ticket.evaluation.failure),
+        )
+        reply = Reply(
+            text=completion.text,
+            stop_reason=completion.stop_reason,
+            usage=completion.usage,
+            received_at=datetime.now(UTC),
+        )
+        try:
+            self._store.add(call.key, reply)
+        except StoreError as error:  # this run can still use the reply, but must buy no more that it cannot keep
+            self.stop(str(error))
+        return reply
+
+    def _returned(self, lane: Lane[_Ticket], ticket: _Ticket, was_warm: bool, future: Future[Reply]) -> None:
+        self._slots.release()
+        evaluation, call = ticket.evaluation, ticket.call
+        evaluation.in_flight -= 1
+        error = future.exception()
+        if error is None:
+            self._answered(lane, ticket, future.result())
+            if was_warm and (warning := self._cache_watches[call.voter.seat].observe(call, future.result().usage)):
+                self._observer.warn(warning)
+        elif not isinstance(error, Stopped):
+            message = f"The request to the judge {call.voter.judge.label} failed: {redact(str(error))}"
+            self._give_up(ticket, "judge_request_failed", message, isinstance(error, RequestError) and error.overflow)
+            if isinstance(error, RequestError) and error.refuses_all:
+                self.stop(f"{message}. Check the id, api_key, base_url and params of {call.voter.seat}.")
+        elif not evaluation.failure:
+            self.stop(OVER_BUDGET)  # unless there is a reason already
+        self._settle(evaluation)
+
+    def _answered(self, lane: Lane[_Ticket], ticket: _Ticket, reply: Reply) -> None:
+        evaluation, call = ticket.evaluation, ticket.call
+        invalid = evaluation.grading.record(call, reply, reused=False)
+        self._observer.call_returned(reply.usage, settled=not invalid)
+        if not invalid:
+            self._failures_in_a_row[call.voter.seat] = 0
+        else:
+            evaluation.invalid_replies[call.key] += 1
+            if evaluation.invalid_replies[call.key] == TRIES_FOR_VALID_REPLY:
+                message = f"The judge {call.voter.judge.label} gave three invalid replies; in the last, {invalid}"
+                self._give_up(ticket, "invalid_judge_output", message, own_fault=False)
+        if not evaluation.failure:
+            self._schedule.answered(lane, again=ticket if invalid else None)
+
+    def _give_up(self, ticket: _Ticket, code: str, message: str, own_fault: bool) -> None:
+        evaluation, seat = ticket.evaluation, ticket.call.voter.seat
+        evaluation.grading.note_error(ticket.call, message)
+        if not (evaluation.failure or evaluation.retries_left or own_fault):
+            self._failures_in_a_row[seat] += 1
+            if self._failures_in_a_row[seat] == FAILURES_BEFORE_STOP:
+                self.stop(f"{FAILURES_BEFORE_STOP} reports in a row got no verdict. {message}.")
+        self._fail(evaluation, "FATAL", code, f"{message}.")
+
+    def _fail(
+        self, evaluation: _Evaluation, severity: Literal["FATAL", "ERROR"], code: str, message: str
+    ) -> _Evaluation:
+        evaluation.failure = evaluation.failure or Issue(
+            severity=severity, phase="evaluate", code=code, message=message
+        )
+        self._deadlines.pop(evaluation, None)
+        for lane in evaluation.lanes:
+            lane.calls.clear()
+        return evaluation
+
+    def _settle(self, evaluation: _Evaluation) -> None:
+        """Finishes or retries the evaluation, if nothing of it is in flight or to come."""
+        grading = evaluation.grading
+        if evaluation.in_flight:
+            return
+        if self.stop_reason and grading.needed:
+            self._fail(evaluation, "ERROR", STOPPED, "The run stopped before this report was fully judged.")
+        failure = evaluation.failure
+        if failure and failure.severity == "FATAL" and evaluation.retries_left and not self.stop_reason:
+            grading.issues.append(failure.as_retried())
+            evaluation.retries_left -= 1
+            evaluation.failure = None
+            evaluation.invalid_replies.clear()
+            self._enqueue(evaluation)
+        elif failure or not grading.needed:
+            grading.issues += [failure] if failure else []
+            self._observer.attempt_finished(calls_dropped=len(grading.needed))
+            self._deadlines.pop(evaluation, None)
+            del self._open[evaluation]
+            self._finished.append(grading)

@@ -1,0 +1,155 @@
+"""The reply that we ask a judge for, and its parser, which never guesses or clamps."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rubricbench.core.records import well_formed
+from rubricbench.core.tasks import VERDICT_FIELD, Scale
+
+MAX_REPLY_CHARACTERS = 1_000_000
+MAX_BROKEN_OBJECTS = 200
+
+_THINKING = "think|thinking|thought|reasoning"
+_THINKING_START = re.compile(rf"\s*(?:<({_THINKING})>|\[(THINK)\])", re.IGNORECASE)
+_THINKING_END = re.compile(rf"</(?:{_THINKING})>|\[/THINK\]|<\|channel\|>final<\|message\|>", re.IGNORECASE)
+_OBJECT_START = re.compile(r'\{\s*"')
+
+
+class InvalidReply(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Opinion:
+    value: float
+    reasoning: str
+    quote: str
+
+
+@dataclass(frozen=True)
+class ReplyFormat:
+    scale: Scale
+    grouped: bool
+    """Whether a reply holds a list of verdicts, each with its criterion's index."""
+
+    @property
+    def description(self) -> str:
+        verdict = '"satisfied": true or false' if self.scale == "binary" else '"score": a number from 0 to 100'
+        fields = (
+            '"reasoning": a brief explanation, '
+            f'"quote": a short passage of the report that decides it, copied exactly, or "", {verdict}'
+        )
+        if self.grouped:
+            return (
+                "Judge each criterion by itself. Reply with one JSON object that has an entry for each: "
+                f'{{"verdicts": [{{"index": the criterion\'s index, {fields}}}]}}'
+            )
+        return f"Reply with one JSON object: {{{fields}}}"
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        verdict = {VERDICT_FIELD[self.scale]: {"type": "boolean" if self.scale == "binary" else "number"}}
+        fields = {"reasoning": {"type": "string"}, "quote": {"type": "string"}} | verdict
+        if self.grouped:
+            return _object({"verdicts": {"type": "array", "items": _object({"index": {"type": "integer"}} | fields)}})
+        return _object(fields)
+
+    def parse(self, text: str, stop_reason: str, indexes: Sequence[int]) -> dict[int, Opinion]:
+        """An opinion for each index, or InvalidReply."""
+        if stop_reason in ("length", "content_filter"):
+            raise InvalidReply(f"the reply was cut off ({stop_reason})")
+        if len(text) > MAX_REPLY_CHARACTERS:
+            raise InvalidReply(f"the reply is longer than {MAX_REPLY_CHARACTERS:,} characters")
+        field = VERDICT_FIELD[self.scale]
+        opinions: dict[int, Opinion] = {}
+        for entry in _entries(list(_objects(_after_thinking(text), field)), field):
+            index = entry.get("index") if self.grouped else indexes[0]
+            if type(index) is not int or index not in indexes:
+                raise InvalidReply(f"a verdict has the index {index!r}, and {list(indexes)} were asked for")
+            opinion = self._opinion(entry, field)
+            if opinions.setdefault(index, opinion).value != opinion.value:
+                raise InvalidReply("the reply has conflicting verdicts")
+        if not opinions:
+            raise InvalidReply(f'the reply has no JSON object with "{field}"' if text.strip() else "the reply is empty")
+        if skipped := [index for index in indexes if index not in opinions]:
+            raise InvalidReply(f"the reply skips the criteria {skipped}")
+        return opinions
+
+    def _opinion(self, entry: dict[str, Any], field: str) -> Opinion:
+        value, reasoning, quote = entry[field], entry.get("reasoning"), entry.get("quote")
+        if self.scale == "binary" and type(value) is not bool:
+            raise InvalidReply(f'"satisfied" is {value!r:.40}, not true or false')
+        if self.scale == "graded" and not (type(value) in (int, float) and 0 <= value <= 100):
+            raise InvalidReply(f'"score" is {value!r:.40}, not a number from 0 to 100')
+        if not isinstance(reasoning, str) or not isinstance(quote, str | None):
+            raise InvalidReply('"reasoning" must be text, and so must "quote" if it is given')
+        return Opinion(float(value), well_formed(reasoning), well_formed(quote or ""))
+
+
+def _object(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _after_thinking(text: str) -> str:
+    """Drafts in a reasoning block are not verdicts."""
+    if opened := _THINKING_START.match(text):
+        closer = rf"</{opened[1]}>" if opened[1] else r"\[/THINK\]"
+        if not (closed := re.search(closer, text, re.IGNORECASE)):
+            raise InvalidReply("the reply ends inside its reasoning block")
+        return text[closed.end() :]
+    # Some chat templates open the block in the prompt. A closing tag inside a JSON string is only a quotation.
+    if _THINKING_END.search(text):
+        for start, end, found in _pieces(text):
+            if found is None and (closed := _THINKING_END.search(text, start, end)):
+                return text[closed.end() :]
+    return text
+
+
+def _no_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if any(fields[name] is not value and repr(fields[name]) != repr(value) for name, value in pairs):
+        raise InvalidReply("the reply gives one field two values")
+    return fields
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_no_conflicts)  # models put raw newlines in strings
+
+
+def _pieces(text: str) -> Iterator[tuple[int, int, dict[str, Any] | None]]:
+    """Cuts the text into outermost JSON objects and, with None, the stretches between them."""
+    position = prose_start = broken = 0
+    while opening := _OBJECT_START.search(text, position):
+        try:
+            found, position = _DECODER.raw_decode(text, opening.start())
+        except (ValueError, RecursionError) as error:
+            # Go on after the fault: an object inside a broken one is a quotation, not the verdict.
+            position, broken = max(opening.end(), getattr(error, "pos", len(text))), broken + 1
+            if broken > MAX_BROKEN_OBJECTS:
+                raise InvalidReply("the reply is mostly broken JSON") from None
+        else:
+            yield prose_start, opening.start(), None
+            yield opening.start(), position, found
+            prose_start = position
+    yield prose_start, len(text), None
+
+
+def _objects(text: str, field: str) -> Iterator[dict[str, Any]]:
+    """The objects, provided that no verdict stands between them: it might be the real one, broken or cut off."""
+    stray = re.compile(rf'[{{,]\s*"(reasoning|verdicts|{field})"\s*:')
+    for start, end, found in _pieces(text):
+        if found is not None:
+            yield found
+        elif stray.search(text, start, end):
+            raise InvalidReply("the reply has a verdict that is not valid JSON")
+
+
+def _entries(found: list[Any], field: str) -> Iterator[dict[str, Any]]:
+    """The verdicts among those values, also inside a wrapper such as {"verdicts": [...]}."""
+    for value in found:  # the list grows as wrappers are opened
+        if isinstance(value, dict) and field in value:
+            yield value
+        elif isinstance(value, dict | list):
+            found.extend(value.values() if isinstance(value, dict) else value)
