@@ -1,0 +1,68 @@
+"""Runs a job in any environment, within its time, and leaves nothing running."""
+
+import json
+import math
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from rubricbench.core.files import MAX_REPORT_BYTES
+from rubricbench.core.protocols import Environment, Job
+from rubricbench.core.submissions import Signal
+
+POLL_SECONDS = 0.2
+STDERR_BYTES = 20_000
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ended_by: Literal["exit", "timeout", "stop"]
+    exit_code: int
+    stdout: bytes
+    """At most one byte more than a report may have."""
+    stderr: str
+    """Its end."""
+
+
+def execute(environment: Environment, job: Job, timeout_seconds: float | None, stop: Signal) -> Outcome:
+    with (
+        tempfile.TemporaryDirectory(prefix="rb-", ignore_cleanup_errors=True) as scratch,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
+        launch = environment.launch(job, Path(scratch))
+        relays = {f"{scratch}/{port}.sock": port for port in job.loopback_ports}
+        orders = json.dumps({"argv": launch.argv, "cleanup": launch.cleanup, "relays": relays})
+        deadline = time.monotonic() + (timeout_seconds or math.inf)
+        ended_by: Literal["exit", "timeout", "stop"] = "exit"
+        with subprocess.Popen(  # leaving the block closes its standard input, which tells it to end the job
+            [sys.executable, "-P", _HERE / "supervisor.py", orders],
+            cwd=job.workspace,
+            env=launch.variables,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,  # out of reach of the terminal's Ctrl-C
+        ) as supervisor:
+            while supervisor.poll() is None and ended_by == "exit":
+                ended_by = "stop" if stop.wait(POLL_SECONDS) else "timeout" if time.monotonic() > deadline else "exit"
+            if supervisor.poll() is not None:
+                ended_by = "exit"
+        stdout.seek(0)
+        return Outcome(ended_by, supervisor.returncode, stdout.read(MAX_REPORT_BYTES + 1), _tail(stderr))
+
+
+def _tail(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, 2) - STDERR_BYTES))
+    return file.read().decode(errors="replace")
+
+
+def entry_script(scratch: Path) -> str:
+    """Puts the sandbox's first program where the sandbox can see it."""
+    return str(shutil.copy(_HERE / "entry.py", scratch))

@@ -1,0 +1,1 @@
+"""Where reports come from: files that exist, or an agent."""

@@ -1,0 +1,106 @@
+"""An attempt's folder: laid out before the agent starts, and collected after it ends."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from rubricbench.core.errors import listing
+from rubricbench.core.files import MAX_REPORT_BYTES, regular_files
+from rubricbench.core.links import is_figure
+from rubricbench.core.records import well_formed
+from rubricbench.core.submissions import INPUT_FOLDERS, REPORT_PATH, Submission
+from rubricbench.core.tasks import Brief
+from rubricbench.environments.process import Outcome
+
+INSTRUCTIONS = "INSTRUCTIONS.md"
+MAX_FILE_BYTES = 50 * 2**20
+MAX_KEPT_BYTES = 250 * 2**20
+MAX_KEPT_FILES = 5_000
+_INSTALLED = ("site-packages", "node_modules", "__pycache__")
+
+
+@contextmanager
+def fresh_workspace(brief: Brief) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="workspace-", ignore_cleanup_errors=True) as name:
+        workspace = Path(name).resolve()
+        (workspace / INSTRUCTIONS).write_text(brief.prompt, encoding="utf-8")
+        # Copies, because the originals lie beside the checklist, or are links into a cache that holds it.
+        for folder, source in brief.inputs.items():
+            shutil.copytree(source, workspace / folder)
+        for folder in (*INPUT_FOLDERS, "code", "outputs", "report/images"):
+            (workspace / folder).mkdir(parents=True, exist_ok=True)
+        for inputs in input_folders(workspace):
+            for path in (*inputs.rglob("*"), inputs):
+                path.chmod(0o555 if path.is_dir() else 0o444)
+        yield workspace
+
+
+def input_folders(workspace: Path) -> list[Path]:
+    return [workspace / folder for folder in INPUT_FOLDERS]
+
+
+def own_files(workspace: Path) -> dict[str, int]:
+    """The size of each regular file that the agent made, the report's folder and figures first."""
+
+    def foreign(folder: str) -> bool:
+        name = folder.rpartition("/")[2]
+        return folder in (*INPUT_FOLDERS, "target_study") or name.startswith(".") or name in _INSTALLED
+
+    files = [(name, size) for name, size in regular_files(workspace, skip=foreign) if well_formed(name) == name]
+    return dict(sorted(files, key=lambda file: (not is_figure(file[0]), not file[0].startswith("report/"), file[0])))
+
+
+def collect(workspace: Path, figures_only: bool = False) -> Submission:
+    """The workspace's files, without the report."""
+    files: dict[str, bytes] = {}
+    too_much, room = [], MAX_KEPT_BYTES
+    for name, size in own_files(workspace).items():
+        if name in (REPORT_PATH, INSTRUCTIONS) or (figures_only and not is_figure(name)):
+            continue
+        if size > min(MAX_FILE_BYTES, room) or len(files) == MAX_KEPT_FILES:
+            too_much.append(name)
+            continue
+        with suppress(PermissionError):
+            files[name] = (workspace / name).read_bytes()
+            room -= size
+    submission = Submission(files=files)
+    if too_much:
+        limits = f"{MAX_FILE_BYTES >> 20} MiB a file, {MAX_KEPT_BYTES >> 20} MiB and {MAX_KEPT_FILES:,} files in all"
+        return submission.with_issue("WARNING", "files_left_out", f"Not kept ({limits}): {listing(too_much)}.")
+    return submission
+
+
+def hand_in(workspace: Path, brief: Brief, answer: bytes, **fields: object) -> Submission:
+    """What a finished agent leaves: its files, and as the report report/report.md or else its answer."""
+    submission = collect(workspace)
+    if brief.has_workspace:
+        answer = b""
+        if REPORT_PATH in own_files(workspace):
+            with suppress(PermissionError), (workspace / REPORT_PATH).open("rb") as report:
+                answer = report.read(MAX_REPORT_BYTES + 1)
+    if len(answer) > MAX_REPORT_BYTES:
+        message = f"The report is larger than {MAX_REPORT_BYTES >> 20} MiB, and can be neither judged nor cut."
+        submission, answer = submission.with_issue("FATAL", "report_too_large", message), b""
+    return submission.model_copy(update={"report": answer.decode("utf-8-sig", errors="replace"), **fields})
+
+
+def with_outcome(submission: Submission, outcome: Outcome) -> Submission:
+    if outcome.ended_by == "stop":
+        return submission.stopped()
+    if outcome.ended_by == "timeout":
+        return submission.timed_out()
+    if outcome.exit_code == 0:
+        return submission
+    message = f"The agent exited with code {outcome.exit_code}: {outcome.stderr.strip()[-500:]}"
+    return submission.with_issue("ERROR" if submission.report.strip() else "FATAL", "agent_crashed", message)
+
+
+def loopback_ports(url: str | None) -> list[int]:
+    """The port of a model that is served on this host."""
+    parts = urlsplit(url or "")
+    if parts.hostname not in ("localhost", "127.0.0.1", "0.0.0.0"):
+        return []
+    return [parts.port or (443 if parts.scheme == "https" else 80)]
