@@ -1,0 +1,1 @@
+"""Statistics over results. The task is always the sampling unit. No I/O."""

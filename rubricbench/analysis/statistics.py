@@ -1,0 +1,94 @@
+"""Intervals, tests and agreement measures. The tests hold them to SciPy's and scikit-learn's values.
+
+They use scipy.special alone, because importing scipy.stats or scikit-learn takes longer than a whole comparison.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from rubricbench.core.results import Interval
+
+MIN_TASKS = 5
+RESAMPLES = 10_000
+SEED = 0
+TOLERANCE = 1e-9
+"""Scores that differ by less are equal."""
+
+_Z = float(ndtri(0.975))
+
+
+def mean_interval(values: Sequence[float]) -> Interval | None:
+    """Student's 95% interval."""
+    if len(values) < MIN_TASKS:
+        return None
+    half = stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values))
+    return float(np.mean(values) - half), float(np.mean(values) + half)
+
+
+def share_interval(values: Sequence[float]) -> Interval | None:
+    """Wilson's 95% interval, which stays honest when nothing, or everything, passed."""
+    if (n := len(values)) < MIN_TASKS:
+        return None
+    share, extra = float(np.mean(values)), _Z**2 / n
+    half = _Z * math.sqrt(share * (1 - share) / n + extra / (4 * n))
+    return max(0.0, (share + extra / 2 - half) / (1 + extra)), min(1.0, (share + extra / 2 + half) / (1 + extra))
+
+
+def bootstrap_interval(values: Sequence[float]) -> Interval | None:
+    """A seeded 95% percentile interval of the mean, expanded because the plain one is too narrow for few tasks."""
+    if (n := len(values)) < MIN_TASKS:
+        return None
+    generator, data = np.random.default_rng(SEED), np.asarray(values)
+    batches = max(1, n // 200)  # bounds the memory
+    means = [data[generator.integers(n, size=(RESAMPLES // batches, n))].mean(axis=1) for _ in range(batches)]
+    low, high = np.quantile(np.concatenate(means), [expanded_tail(n), 1 - expanded_tail(n)])
+    return float(low), float(high)
+
+
+def expanded_tail(n: int) -> float:
+    return float(ndtr(math.sqrt(n / (n - 1)) * stdtrit(n - 1, 0.025)))
+
+
+def paired_p_value(differences: Sequence[float]) -> float | None:
+    """Two-sided, by the paired t-test. Without any spread, the chance that all signs would agree."""
+    if (n := len(differences)) < MIN_TASKS:
+        return None
+    mean, spread = abs(float(np.mean(differences))), float(np.std(differences, ddof=1))
+    if spread < TOLERANCE:
+        return 1.0 if mean < TOLERANCE else 2.0 ** (1 - n)
+    return float(2 * stdtr(n - 1, -mean * math.sqrt(n) / spread))
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    order = sorted((p, position) for position, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p, position) in enumerate(order):
+        adjusted[position] = highest = max(highest, min(1.0, p * (len(order) - rank)))
+    return adjusted
+
+
+def tasks_to_settle(differences: Sequence[float]) -> int | None:
+    """How many tasks would find a difference of this size four times in five, at the 5% level."""
+    if len(differences) < MIN_TASKS or abs(mean := float(np.mean(differences))) < TOLERANCE:
+        return None
+    return max(MIN_TASKS, math.ceil(((_Z + ndtri(0.8)) * np.std(differences, ddof=1) / mean) ** 2 + _Z**2 / 2))
+
+
+def macro_f1(a: Sequence[bool], b: Sequence[bool]) -> float:
+    x, y = np.asarray(a), np.asarray(b)
+    sides = [(x == label, y == label) for label in (False, True)]
+    return float(np.mean([2 * (p & q).sum() / (p.sum() + q.sum()) for p, q in sides if p.any() or q.any()]))
+
+
+def cohens_kappa(a: Sequence[bool], b: Sequence[bool]) -> float | None:
+    x, y = np.asarray(a), np.asarray(b)
+    chance = x.mean() * y.mean() + (1 - x.mean()) * (1 - y.mean())
+    return None if chance == 1 else float(((x == y).mean() - chance) / (1 - chance))
+
+
+def correlation(a: Sequence[float], b: Sequence[float]) -> float | None:
+    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) > TOLERANCE and np.ptp(b) > TOLERANCE else None

@@ -1,0 +1,1 @@
+"""Results as people read them: the terminal, Markdown, CSV, pages and MLflow."""

@@ -1,0 +1,77 @@
+"""A table is built once and shown in the terminal, in Markdown and on a page."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rubricbench.core.results import Interval
+from rubricbench.core.rows import escape_formula
+
+NONE = "–"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+    def is_numeric(self, column: int) -> bool:
+        return all(re.match(r"[-+<$]*\d|[\[–]|unknown", row[column]) and len(row[column]) < 24 for row in self.rows)
+
+    def markdown(self, level: int = 2) -> str:
+        rule = "|".join("--:" if self.is_numeric(column) else "---" for column in range(len(self.columns)))
+        lines = ["| " + " | ".join(map(plain, row)) + " |" for row in (self.columns, *self.rows)]
+        parts = [f"{'#' * level} {plain(self.title)}", "\n".join([lines[0], f"|{rule}|", *lines[1:]]), plain(self.note)]
+        return "\n\n".join(filter(None, parts))
+
+
+def plain(text: str) -> str:
+    """Markdown that shows the text as it is."""
+    escaped = re.sub(r"[\\`*|]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])", r"\\\g<0>", " ".join(text.split()))
+    return escaped.replace("<", "&lt;")
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    buffer = io.StringIO()
+    cells = ([escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer = csv.writer(buffer)
+    writer.writerow(columns)
+    writer.writerows(cells)
+    return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Formats the scores of one scale with the same number of places."""
+
+    places: int
+
+    @classmethod
+    def fitting(cls, values: Iterable[float | None], scale: str) -> "Scores":
+        return cls(2 if scale == "graded" or any(value and value > 1 for value in values) else 3)
+
+    def __call__(self, value: float | None, sign: str = "") -> str:
+        return NONE if value is None else f"{value:{sign}z.{self.places}f}"
+
+    def interval(self, interval: Interval | None) -> str:
+        return NONE if interval is None else f"[{self(interval[0])}, {self(interval[1])}]"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return (
+        f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}" if amount >= 1e-3 else f"${amount:.6f}"
+    )
+
+
+def percent(share: float | None) -> str:
+    return NONE if share is None else f"{share:.1%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
