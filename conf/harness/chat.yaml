@@ -1,0 +1,2 @@
+_target_: rubricbench.harnesses.chat.Chat
+model: ${model}

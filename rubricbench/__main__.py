@@ -1,0 +1,124 @@
+"""The command line: checks every job before anything is written or bought, and then hands over to Hydra."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import hydra
+from hydra._internal.utils import get_args_parser
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import setup_globals
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from rubricbench.core.errors import InputError, StoreError
+from rubricbench.core.secrets import remember_environment
+from rubricbench.reporting.terminal import Terminal
+from rubricbench.runner import config, folders
+from rubricbench.runner.arguments import Arguments, assignment, command
+from rubricbench.runner.dry_run import dry_run
+from rubricbench.runner.folders import Place
+from rubricbench.runner.preflight import Plan, preflight
+from rubricbench.runner.run import INTERRUPTED, execute
+from rubricbench.runner.sweep import run_sweep
+
+OFFICIAL, NO_SCORE, BAD_INPUT = 0, 1, 2
+
+
+def main() -> int:
+    terminal = Terminal()
+    remember_environment()
+    try:
+        return _launch(terminal)
+    except InputError as error:
+        terminal.warn(f"Error: {error}", "red")
+        return BAD_INPUT
+    except (StoreError, OSError) as error:
+        terminal.warn(f"Error: {error}\nAll that was stored is kept; add resume=<the run's folder> to go on.", "red")
+        return NO_SCORE
+    except KeyboardInterrupt:
+        return NO_SCORE
+
+
+def _launch(terminal: Terminal) -> int:
+    flags = get_args_parser().parse_intermixed_args()
+    typed = Arguments(flags.overrides, flags.multirun, flags.config_dir, flags.config_name or "config")
+    typed.remember_typed_keys()
+    setup_globals()
+    if flags.resolve or flags.config_path or flags.experimental_rerun:
+        raise InputError("Not supported: --resolve (it prints keys), --config-path (use --config-dir) and reruns.")
+    if flags.help or flags.hydra_help or flags.cfg or flags.info or flags.shell_completion:
+        if not flags.shell_completion:
+            config.refuse_literal_keys(config.compose(typed))
+        _hydra(sys.argv[1:])
+        return OFFICIAL
+
+    arguments, root = config.compose_resuming(typed)
+    arguments = replace(arguments, multirun=arguments.multirun or root.hydra.mode == RunMode.MULTIRUN)
+    config.refuse_literal_keys(root)
+    folder = config.folder_of(root, arguments.multirun)
+    jobs = {path: _checked(job, path) for path, job in _jobs(arguments, root, folder).items()}
+    for warning in dict.fromkeys(warning for plan in jobs.values() for warning in plan.warnings):
+        terminal.warn(warning)
+    if any(plan.setup.dry_run for plan in jobs.values()):
+        dry_run(jobs, terminal)
+        return OFFICIAL
+
+    first = next(iter(jobs.values()))
+    place, words = Place(folder, arguments.to_keep(first.setup.output_dir)), arguments.placed_in(folder)
+    if arguments.multirun:
+        launch = partial(_hydra, words, partial(_sweep_job, arguments))
+        official = run_sweep(first.setup, place, list(jobs), launch, terminal)
+    else:
+        with folders.locked(folder):
+            _hydra(words)  # for its callbacks, and its record of the config in .hydra/
+        official = execute(first, place, terminal).run.metrics.score.value is not None
+    if not official:
+        hint, lifted = (" (or give a new budget)", ["budget_usd=null"]) if first.setup.budget_usd else ("", [])
+        terminal.say(f"To continue{hint}:\n  {command(assignment('resume', folder), *lifted)}")
+    elif first.setup.benchmark.name == "example" and not any("judge" in word for word in arguments.overrides):
+        terminal.say(f"\nNext, try a real judge:\n  export OPENAI_API_KEY=...\n  {command('judge=gpt')}")
+    return OFFICIAL if official else NO_SCORE
+
+
+def _jobs(arguments: Arguments, root: DictConfig, folder: Path) -> dict[Path, DictConfig]:
+    if not arguments.multirun:
+        return {folder: root}
+    each = (replace(arguments, overrides=overrides, multirun=False) for overrides in config.sweep_jobs(root))
+    return {folder / str(number): config.compose(job) for number, job in enumerate(each)}
+
+
+def _checked(job: DictConfig, folder: Path) -> Plan:
+    HydraConfig.instance().set_config(job)  # for ${hydra:runtime.cwd}
+    plan = preflight(config.build(job))
+    folders.check_resumable(plan, folder)
+    return plan
+
+
+def _hydra(words: list[str], job: Callable[[DictConfig], object] = lambda _: None) -> None:
+    config.register()
+    sys.argv[1:] = words
+    hydra.main(config_path=str(config.CONF), config_name="config", version_base="1.3")(job)()
+
+
+def _sweep_job(arguments: Arguments, job: DictConfig) -> float | None:
+    """Perhaps in another process. Its status is what it leaves in its folder."""
+    terminal, runtime = Terminal(), HydraConfig.get()
+    config.register()
+    folder = Path(runtime.runtime.output_dir)
+    try:
+        plan = preflight(config.build(job))
+        own = replace(arguments, overrides=list(runtime.overrides.task), multirun=False)
+        outcome = execute(plan, Place(folder, own.to_keep(plan.setup.output_dir), folder.parent), terminal)
+    except (InputError, StoreError, OSError) as error:
+        terminal.warn(f"Error in job {folder.name}: {error}", "red")
+        return None
+    if outcome.stop_reason == INTERRUPTED:
+        raise KeyboardInterrupt
+    return outcome.run.metrics.score.value
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,105 @@
+"""Gets each attempt's submission: from the run's or the sweep's folder if it is there, or else from the harness."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from rubricbench.core.errors import Stopped
+from rubricbench.core.protocols import Harness
+from rubricbench.core.records import digest
+from rubricbench.core.submissions import REFUSED, STOPPED, Assignment, Issue, Submission
+from rubricbench.core.tasks import Task
+from rubricbench.core.usage import Budget, Usage
+from rubricbench.harnesses.reports import Reports
+from rubricbench.judging.judger import OVER_BUDGET, Judger
+from rubricbench.runner.setup import Setup
+from rubricbench.store.runs import SUBMISSIONS
+from rubricbench.store.submissions import SubmissionStore
+
+Perform = Callable[[Harness, Assignment], Submission]
+
+
+def perform(harness: Harness, assignment: Assignment) -> Submission:
+    """One try at an attempt, here or on a cluster's worker."""
+    try:
+        return harness.run(assignment)
+    except Stopped:
+        return Submission().stopped()
+    except Exception as error:  # whatever breaks in a harness is the set-up's failure, and never a score
+        return Submission().with_issue("FATAL", "harness_failed", f"{type(error).__name__}: {error}")
+
+
+def agent_identity(setup: Setup) -> dict[str, object]:
+    if isinstance(setup.harness, Reports):
+        return setup.harness.identity()
+    limits = {"run_timeout_seconds": setup.execution.run_timeout_seconds}
+    return setup.harness.identity() | {"execution": limits, "benchmark": setup.benchmark.name}
+
+
+def shared_store(setup: Setup, task: Task, sweep: Path) -> SubmissionStore:
+    """Where the jobs of a sweep find each other's attempts."""
+    return SubmissionStore(sweep / SUBMISSIONS / digest(agent_identity(setup), task.brief.prompt)[:12])
+
+
+class Attempts:
+    def __init__(self, setup: Setup, folder: Path, sweep: Path | None, judger: Judger, budget: Budget) -> None:
+        self.interrupt = threading.Event()
+        """Ends the agents that are running. A stopped judger only keeps new ones from starting."""
+        self._setup, self._sweep, self._judger, self._budget = setup, sweep, judger, budget
+        self._own = SubmissionStore(folder / SUBMISSIONS)
+
+    def obtain(self, task: Task, number: int, run: Perform) -> tuple[Submission, int]:
+        """Also returns how many of the attempt's retries are left for the judge."""
+        retries = self._setup.execution.max_retries
+        if isinstance(self._setup.harness, Reports):  # read again each time, since that is free and they may be edited
+            assignment = Assignment(task.brief, number, None, self.interrupt)
+            return self._own.save(task.id, number, perform(self._setup.harness, assignment)), retries
+        shared = shared_store(self._setup, task, self._sweep) if self._sweep else self._own
+        with shared.lock(task.id, number):
+            own = self._own.load(task.id, number)
+            earlier = own if shared is self._own or (own and own.finished) else shared.load(task.id, number)
+            if earlier and earlier.finished:
+                kept, bought = earlier, Usage()
+            else:
+                kept, bought, retries = self._try_until_finished(task, number, run, shared, earlier)
+        if shared is not self._own and kept is not own:
+            self._own.save(task.id, number, kept)
+        return kept.model_copy(update={"usage": bought + (earlier.usage.as_reused() if earlier else Usage())}), retries
+
+    def _try_until_finished(
+        self, task: Task, number: int, run: Perform, store: SubmissionStore, earlier: Submission | None
+    ) -> tuple[Submission, Usage, int]:
+        execution, harness = self._setup.execution, self._setup.harness
+        sees_budget = run is perform and not harness.runs_commands
+        retried: list[Issue] = []
+        bought, retries = Usage(), execution.max_retries
+        while True:
+            if self._budget.exhausted:
+                self._judger.stop(OVER_BUDGET)
+            if self._judger.stop_reason:
+                return (
+                    (earlier or Submission()).model_copy(update={"issues": tuple(retried)}).stopped(),
+                    bought,
+                    retries,
+                )
+            budget = self._budget if sees_budget else None
+            submission = run(
+                harness, Assignment(task.brief, number, execution.run_timeout_seconds, self.interrupt, budget, earlier)
+            )
+            bought += submission.usage
+            if not sees_budget:
+                self._budget.spend(submission.usage)
+            update = {
+                "usage": submission.usage + (earlier.usage if earlier else Usage()),
+                "issues": (*retried, *submission.issues),
+            }
+            earlier = store.save(task.id, number, submission.model_copy(update=update))
+            fatal = [issue for issue in earlier.issues if issue.severity == "FATAL"]
+            if refusal := next((issue for issue in fatal if issue.code == REFUSED), None):
+                self._judger.stop(refusal.message)
+            elif any(issue.code == STOPPED for issue in earlier.issues):
+                self._judger.stop(OVER_BUDGET)  # unless there is a reason already
+            if not fatal or not retries or self._judger.stop_reason:
+                return earlier, bought, retries
+            retried += [issue.as_retried() for issue in fatal]
+            retries -= 1

@@ -1,0 +1,131 @@
+"""One run: agents and the judge at the same time, and then everything that is derived from them."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+
+from rubricbench.core.errors import InputError, StoreError
+from rubricbench.core.results import AttemptResult, Run
+from rubricbench.core.tasks import Task
+from rubricbench.core.usage import Budget
+from rubricbench.harnesses.reports import Reports
+from rubricbench.judging.figures import Darkroom
+from rubricbench.judging.grading import Grading
+from rubricbench.judging.judger import Judger
+from rubricbench.reporting.summary import Summary
+from rubricbench.reporting.terminal import Progress, Terminal
+from rubricbench.runner import folders, outputs
+from rubricbench.runner.attempts import Attempts, Perform, perform
+from rubricbench.runner.folders import Place
+from rubricbench.runner.preflight import Plan
+from rubricbench.runner.setup import DaskExecution, Setup
+from rubricbench.store.verdicts import FILE_NAME, VerdictStore
+
+INTERRUPTED = "It was interrupted."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    stop_reason: str | None
+
+
+def execute(plan: Plan, place: Place, terminal: Terminal) -> Outcome:
+    started_at, setup = time.time(), plan.setup
+    with folders.locked(place.folder), closing(open_store(setup.output_dir)) as store:
+        plan = plan.scoped(folders.open_run(plan, place).scope)
+        progress = Progress(terminal, len(plan.attempts))
+        budget = Budget(setup.budget_usd, place.sweep and place.sweep / folders.LEDGER)
+        judger = Judger(plan.standard.jury, store, budget, setup.execution.evaluation_timeout_seconds, progress)
+        attempts = Attempts(setup, place.folder, place.sweep, judger, budget)
+        with _on_interrupt(judger, attempts, terminal):
+            with progress.shown():
+                results = _judge_as_reports_arrive(plan, attempts, judger)
+            stopped = [f"The run stopped early. {judger.stop_reason}"] if judger.stop_reason else []
+            summary = Summary(outputs.assemble(plan, place.folder, results, progress.warnings + stopped))
+            outputs.write(summary, setup.output_dir)
+        outputs.track(setup, place, summary, started_at, terminal)
+        terminal.summary(summary)
+    return Outcome(summary.run, judger.stop_reason)
+
+
+def open_store(output_dir: Path) -> VerdictStore:
+    try:
+        output_dir.mkdir(parents=True, exist_ok=True)
+        store = VerdictStore(output_dir / FILE_NAME)
+        store.require_writable()
+    except (OSError, StoreError) as error:
+        raise InputError(str(error)) from None
+    return store
+
+
+def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger) -> dict[tuple[str, int], AttemptResult]:
+    darkroom = Darkroom(plan.setup.output_dir, plan.setup.benchmark.max_generated_images or 0)
+
+    def hand_over(task: Task, number: int, run: Perform) -> Exception | None:
+        try:
+            submission, retries = attempts.obtain(task, number, run)
+            exhibits = darkroom.exhibits(task, submission)
+            judger.submit(Grading(plan.standard, task, number, submission, exhibits), retries)
+        except Exception as error:  # if it were raised, joblib would abandon the other attempts while they spend
+            judger.stop(str(error))
+            return error
+        return None
+
+    def fan_out() -> None:
+        try:
+            with _performer(plan.setup, attempts.interrupt) as run:
+                threads = joblib.Parallel(plan.setup.execution.task_concurrency, backend="threading", batch_size=1)
+                errors = threads(joblib.delayed(hand_over)(task, number, run) for task, number in plan.attempts)
+            if error := next(filter(None, errors), None):
+                raise error
+        finally:
+            judger.close()
+
+    with ThreadPoolExecutor(1) as background:
+        feeding = background.submit(fan_out)
+        try:
+            results = {(grading.task.id, grading.attempt): grading.result() for grading in judger.results()}
+        except BaseException:
+            attempts.interrupt.set()
+            raise
+        feeding.result()
+    return results
+
+
+def _performer(setup: Setup, interrupt: threading.Event) -> AbstractContextManager[Perform]:
+    if not isinstance(setup.execution, DaskExecution) or isinstance(setup.harness, Reports):
+        return nullcontext(perform)
+    from rubricbench.runner.cluster import on_cluster
+
+    return on_cluster(setup.execution, interrupt)
+
+
+@contextmanager
+def _on_interrupt(judger: Judger, attempts: Attempts, terminal: Terminal) -> Iterator[None]:
+    """The first Ctrl-C drains, and the second exits at once. Replies are stored already, and jobs end with us."""
+
+    def first(*_: object) -> None:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+        judger.stop(INTERRUPTED)
+        attempts.interrupt.set()
+        # From another thread, because this one may have been caught while printing.
+        message = "Waiting for the calls in flight. Press Ctrl-C again to leave at once."
+        threading.Thread(target=terminal.warn, args=[message]).start()
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous: Callable[..., object] | int | None = signal.signal(signal.SIGINT, first)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
