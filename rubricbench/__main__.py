@@ -1,5 +1,6 @@
 """The command line: checks every job before anything is written or bought, and then hands over to Hydra."""
 
+import gc
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,12 +23,17 @@ from rubricbench.runner.dry_run import dry_run
 from rubricbench.runner.folders import Place
 from rubricbench.runner.preflight import Plan, preflight
 from rubricbench.runner.run import INTERRUPTED, execute
-from rubricbench.runner.sweep import run_sweep
+from rubricbench.runner.setup import Setup
+from rubricbench.runner.tracking import track, track_and_exit
 
 OFFICIAL, NO_SCORE, BAD_INPUT = 0, 1, 2
 
 
 def main() -> int:
+    # LiteLLM's import leaves a million objects for each full collection to walk, and threads that are never
+    # preempted in mid-call waste less time passing the interpreter's lock around. Together, a fifth of the CPU time.
+    gc.set_threshold(20_000, 20, 100)
+    sys.setswitchinterval(0.05)
     terminal = Terminal()
     remember_environment()
     try:
@@ -69,16 +75,25 @@ def _launch(terminal: Terminal) -> int:
     first = next(iter(jobs.values()))
     place, words = Place(folder, arguments.to_keep(first.setup.output_dir)), arguments.placed_in(folder)
     if arguments.multirun:
+        from rubricbench.runner.sweep import run_sweep  # brings SciPy, which a single run does without
+
         launch = partial(_hydra, words, partial(_sweep_job, arguments))
-        official = run_sweep(first.setup, place, list(jobs), launch, terminal)
-    else:
-        with folders.locked(folder):
-            _hydra(words)  # for its callbacks, and its record of the config in .hydra/
-        official = execute(first, place, terminal).run.metrics.score.value is not None
+        return _conclude(run_sweep(first.setup, place, list(jobs), launch, terminal), first.setup, place, terminal)
+    with folders.locked(folder):
+        _hydra(words)  # for its callbacks, and its record of the config in .hydra/
+    run = execute(first, place, terminal).run
+    code = _conclude(run.metrics.score.value is not None, first.setup, place, terminal)
+    if "litellm" in sys.modules and "rubricbench" in (Path(word).name for word in sys.orig_argv[:3]):
+        track_and_exit(first.setup.tracking, first.setup.output_dir, run, code)
+    track(first.setup.tracking, first.setup.output_dir, run, terminal)
+    return code
+
+
+def _conclude(official: bool, setup: Setup, place: Place, terminal: Terminal) -> int:
     if not official:
-        hint, lifted = (" (or give a new budget)", ["budget_usd=null"]) if first.setup.budget_usd else ("", [])
-        terminal.say(f"To continue{hint}:\n  {command(assignment('resume', folder), *lifted)}")
-    elif first.setup.benchmark.name == "example" and not any("judge" in word for word in arguments.overrides):
+        hint, lifted = (" (or give a new budget)", ["budget_usd=null"]) if setup.budget_usd else ("", [])
+        terminal.say(f"To continue{hint}:\n  {command(assignment('resume', place.folder), *lifted)}")
+    elif setup.benchmark.name == "example" and not any("judge" in word for word in place.arguments):
         terminal.say(f"\nNext, try a real judge:\n  export OPENAI_API_KEY=...\n  {command('judge=gpt')}")
     return OFFICIAL if official else NO_SCORE
 
@@ -115,6 +130,7 @@ def _sweep_job(arguments: Arguments, job: DictConfig) -> float | None:
     except (InputError, StoreError, OSError) as error:
         terminal.warn(f"Error in job {folder.name}: {error}", "red")
         return None
+    track(plan.setup.tracking, plan.setup.output_dir, outcome.run, terminal, sweep=folder.parent)
     if outcome.stop_reason == INTERRUPTED:
         raise KeyboardInterrupt
     return outcome.run.metrics.score.value

@@ -27,6 +27,7 @@ from rubricbench.runner.arguments import Arguments
 from rubricbench.runner.folders import Place
 from rubricbench.runner.preflight import judge_problems, preflight, standard_for
 from rubricbench.runner.run import execute, open_store
+from rubricbench.runner.tracking import track
 from rubricbench.store.runs import load_run
 from rubricbench.store.verdicts import VerdictStore
 
@@ -136,7 +137,9 @@ def run(*overrides: str, config_dir: str | Path | None = None, quiet: bool = Fal
     for warning in plan.warnings:
         terminal.warn(warning)
     place = Place(config.folder_of(composed, multirun=False), arguments.to_keep(plan.setup.output_dir))
-    return Results(execute(plan, place, terminal).run)
+    finished = execute(plan, place, terminal).run
+    track(plan.setup.tracking, plan.setup.output_dir, finished, terminal)
+    return Results(finished)
 
 
 def load(folder: str | Path) -> Results:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from rubricbench.analysis.statistics import mean_interval, share_interval
+from rubricbench.analysis.intervals import mean_interval, share_interval
 from rubricbench.core.protocols import Benchmark
 from rubricbench.core.results import AttemptResult, Counts, Estimate, Interval, Noise, Series, TaskResult, Verdict
 from rubricbench.core.tasks import Criterion, Task

@@ -1,4 +1,4 @@
-"""Intervals, tests and agreement measures. The tests hold them to SciPy's and scikit-learn's values.
+"""What a comparison computes. The tests hold them to SciPy's and scikit-learn's values.
 
 They use scipy.special alone, because importing scipy.stats or scikit-learn takes longer than a whole comparison.
 """
@@ -7,34 +7,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr
 
+from rubricbench.analysis.intervals import MIN_TASKS, Z, t_quantile
 from rubricbench.core.results import Interval
 
-MIN_TASKS = 5
 RESAMPLES = 10_000
 SEED = 0
 TOLERANCE = 1e-9
 """Scores that differ by less are equal."""
-
-_Z = float(ndtri(0.975))
-
-
-def mean_interval(values: Sequence[float]) -> Interval | None:
-    """Student's 95% interval."""
-    if len(values) < MIN_TASKS:
-        return None
-    half = stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values))
-    return float(np.mean(values) - half), float(np.mean(values) + half)
-
-
-def share_interval(values: Sequence[float]) -> Interval | None:
-    """Wilson's 95% interval, which stays honest when nothing, or everything, passed."""
-    if (n := len(values)) < MIN_TASKS:
-        return None
-    share, extra = float(np.mean(values)), _Z**2 / n
-    half = _Z * math.sqrt(share * (1 - share) / n + extra / (4 * n))
-    return max(0.0, (share + extra / 2 - half) / (1 + extra)), min(1.0, (share + extra / 2 + half) / (1 + extra))
 
 
 def bootstrap_interval(values: Sequence[float]) -> Interval | None:
@@ -49,7 +30,7 @@ def bootstrap_interval(values: Sequence[float]) -> Interval | None:
 
 
 def expanded_tail(n: int) -> float:
-    return float(ndtr(math.sqrt(n / (n - 1)) * stdtrit(n - 1, 0.025)))
+    return float(ndtr(-math.sqrt(n / (n - 1)) * t_quantile(n - 1)))
 
 
 def paired_p_value(differences: Sequence[float]) -> float | None:
@@ -75,7 +56,7 @@ def tasks_to_settle(differences: Sequence[float]) -> int | None:
     """How many tasks would find a difference of this size four times in five, at the 5% level."""
     if len(differences) < MIN_TASKS or abs(mean := float(np.mean(differences))) < TOLERANCE:
         return None
-    return max(MIN_TASKS, math.ceil(((_Z + ndtri(0.8)) * np.std(differences, ddof=1) / mean) ** 2 + _Z**2 / 2))
+    return max(MIN_TASKS, math.ceil(((Z + ndtri(0.8)) * np.std(differences, ddof=1) / mean) ** 2 + Z**2 / 2))
 
 
 def macro_f1(a: Sequence[bool], b: Sequence[bool]) -> float:

@@ -1,6 +1,8 @@
 """Which figures the judge sees, and why not the others."""
 
 import hashlib
+import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,6 +21,8 @@ from rubricbench.judging import images
 MAX_IMAGE_BYTES = 3_500_000
 MAX_REQUEST_IMAGE_BYTES = 13_000_000
 MAX_PREVIEWS = 30
+
+_CORES = threading.Semaphore(os.cpu_count() or 1)  # more at once would only take memory, and starve the calls
 
 
 @dataclass(frozen=True)
@@ -90,12 +94,12 @@ class Darkroom:
         # Named for the source and not for the JPEG, so that a new Pillow does not make stored verdicts stale.
         stem = f"figures/{digest(hashlib.sha256(content).hexdigest(), images.MAX_EDGE, max_bytes)[:32]}"
         figure = Figure(path=name, sent_as=f"{stem}.jpg" if to_send else None, preview=f"{stem}.small.jpg")
-        if not all((self.folder / copy).exists() for copy in (figure.sent_as, figure.preview) if copy):
-            image = images.decode(name, content)
-            if figure.sent_as:
-                write_atomically(self.folder / figure.sent_as, images.encode(image, max_bytes))
-            preview = images.shrunk(image, images.PREVIEW_EDGE)
-            write_atomically(self.folder / str(figure.preview), images.encode(preview, max_bytes, quality=65))
+        with _CORES:
+            if not all((self.folder / copy).exists() for copy in (figure.sent_as, figure.preview) if copy):
+                image = images.decode(name, content)
+                if figure.sent_as:
+                    write_atomically(self.folder / figure.sent_as, images.encode(image, max_bytes))
+                write_atomically(self.folder / str(figure.preview), images.preview(image))
         return figure
 
 

@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rubricbench.core.protocols import Benchmark, JudgePrompt
 from rubricbench.core.records import digest
@@ -66,7 +67,6 @@ class Grading:
         self._errors: dict[int, str] = {}
         self._responses: list[Response] = []
         self._replies_to: Counter[str] = Counter()
-        self._report_words = _words(submission.report)
         self.needed: dict[str, Call] = {}
         """The calls without a valid reply, by key."""
         if needs_verdicts(submission):
@@ -129,6 +129,10 @@ class Grading:
 
     def note_error(self, call: Call, message: str) -> None:
         self._errors |= {criterion.index: message for criterion in call.criteria}
+
+    @cached_property
+    def _report_words(self) -> str:
+        return _words(self.submission.report)
 
     def _cast(self, voter: Voter, criterion: Criterion, vote: Vote) -> None:
         passages = [words for passage in re.split(r"\.\.\.|…", vote.quote) if (words := _words(passage))]

@@ -1,6 +1,7 @@
 """Turns any figure into a JPEG that every provider accepts."""
 
 import io
+import math
 import re
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from xml.etree import ElementTree
 from PIL import Image, ImageOps
 
 MAX_EDGE = 2000
-PREVIEW_EDGE = 900
+PREVIEW_EDGE = 1000
 MAX_PIXELS = 80_000_000
 SVG_SECONDS = 20
 
@@ -66,8 +67,6 @@ def decode(name: str, content: bytes) -> Image.Image:
 
 
 def _on_white(image: Image.Image) -> Image.Image:
-    if image.getchannel("A").getextrema() == (255, 255):  # as matplotlib saves them
-        return image.convert("RGB")
     white = Image.new("RGB", image.size, "white")
     white.paste(image, mask=image)
     return white
@@ -80,13 +79,21 @@ def shrunk(image: Image.Image, edge: int) -> Image.Image:
     return image.resize(size, Image.Resampling.HAMMING, reducing_gap=1.0)
 
 
-def encode(image: Image.Image, max_bytes: int, quality: int = 90) -> bytes:
-    while True:
-        buffer = io.BytesIO()
-        image.save(buffer, "JPEG", quality=quality, subsampling=0)  # full colour resolution keeps thin lines legible
-        if buffer.tell() <= max_bytes:
-            return buffer.getvalue()
+def encode(image: Image.Image, max_bytes: int) -> bytes:
+    # Full colour resolution keeps thin lines legible.
+    while len(content := _jpeg(image, quality=88, subsampling=0)) > max_bytes:
         image = shrunk(image, max(image.size) * 3 // 4)
+    return content
+
+
+def preview(image: Image.Image) -> bytes:
+    return _jpeg(image.reduce(math.ceil(max(image.size) / PREVIEW_EDGE)), quality=65)
+
+
+def _jpeg(image: Image.Image, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", **options)
+    return buffer.getvalue()
 
 
 def _render_svg(content: bytes) -> bytes:

@@ -48,7 +48,7 @@ class Prompt:
     def instructions(self) -> str:
         return f"{self.wording.instructions}\n\n{UNTRUSTED}\n{self.format.description}"
 
-    @cached_property
+    @property
     def shared_text(self) -> str:
         task = f"{_tagged('task', self.question)}\n\n" if self.wording.shows_task else ""
         return task + _tagged("report", self.report)

@@ -1,6 +1,5 @@
 """Loads LiteLLM so that it contacts nobody but the model, and gives each thread a connection of its own."""
 
-import gc
 import logging
 import os
 import threading
@@ -32,13 +31,11 @@ def load_litellm() -> ModuleType:
 def _import_litellm() -> ModuleType:
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
-    gc.disable()  # the import makes millions of lasting objects, which the collector would keep walking through
-    try:
-        import litellm
-    finally:
-        gc.enable()
+    import litellm
+
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # its error logs repeat what a server echoes, keys too
+    litellm.encode(model="gpt-4", text="")  # or each thread's first call would load a tokenizer of its own
     module: ModuleType = litellm
     return module
 

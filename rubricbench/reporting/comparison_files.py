@@ -9,7 +9,7 @@ from rubricbench.analysis.comparison import Comparison, Standing
 from rubricbench.core.files import write_atomically
 from rubricbench.reporting.findings import Board, Section, sections
 from rubricbench.reporting.pages import data_url, template
-from rubricbench.reporting.tables import as_csv, counted, plain
+from rubricbench.reporting.tables import counted, plain, write_csv
 from rubricbench.store.runs import write_record
 
 _TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--", "·": r"$\cdot$"}
@@ -29,14 +29,14 @@ def write_comparison(comparison: Comparison, folder: Path) -> list[Path]:
     files: dict[str, str | bytes] = {
         "comparison.html": page,
         "comparison.md": _markdown(comparison, parts),
-        "comparison.csv": _csv(comparison.runs),
         "comparison.tex": "\n".join(map(_latex, boards.values())),
         **{_chart_name(fingerprint): chart for fingerprint, chart in charts.items()},
     }
     for name, content in files.items():
         write_atomically(folder / name, content)
     write_record(folder / "comparison.json", comparison)
-    return [folder / name for name in (*files, "comparison.json")]
+    _write_csv(folder / "comparison.csv", comparison.runs)
+    return [folder / name for name in (*files, "comparison.json", "comparison.csv")]
 
 
 def _chart(board: Board) -> bytes:
@@ -58,10 +58,10 @@ def _markdown(comparison: Comparison, parts: list[Section]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _csv(runs: list[Standing]) -> str:
+def _write_csv(path: Path, runs: list[Standing]) -> None:
     fields = [field for field in Standing.model_fields if field != "ci95"]
     rows = ([*(getattr(run, field) for field in fields), *(run.ci95 or (None, None))] for run in runs)
-    return as_csv([*fields, "ci95_low", "ci95_high"], rows)
+    write_csv(path, [*fields, "ci95_low", "ci95_high"], rows)
 
 
 def _latex(board: Board) -> str:

@@ -5,9 +5,12 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from rubricbench.core.files import atomic_file
 from rubricbench.core.results import Interval
 from rubricbench.core.rows import escape_formula
+from rubricbench.core.secrets import redact
 
 NONE = "–"
 
@@ -35,13 +38,13 @@ def plain(text: str) -> str:
     return escaped.replace("<", "&lt;")
 
 
-def as_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    buffer = io.StringIO()
-    cells = ([escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    writer = csv.writer(buffer)
-    writer.writerow(columns)
-    writer.writerows(cells)
-    return buffer.getvalue()
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with atomic_file(path) as file, io.TextIOWrapper(file, encoding="utf-8", newline="") as text:
+        writer = csv.writer(text)
+        writer.writerow(columns)
+        writer.writerows(
+            [escape_formula(redact(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows
+        )
 
 
 @dataclass(frozen=True)

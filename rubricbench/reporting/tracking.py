@@ -6,15 +6,17 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from rubricbench.analysis.comparison import Comparison
 from rubricbench.core.records import Name, Settings, digest, flatten
 from rubricbench.core.results import Estimate, Run
 from rubricbench.reporting.summary import Summary
 from rubricbench.store.runs import RESULTS
+
+if TYPE_CHECKING:
+    from rubricbench.analysis.comparison import Comparison
 
 _SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -70,7 +72,7 @@ class Tracker:
             self._client.log_artifact(run_id, str(run.folder / name))
         self.end(run_id, succeeded=metrics.score.value is not None)
 
-    def log_comparison(self, run_id: str, comparison: Comparison, files: Sequence[Path]) -> None:
+    def log_comparison(self, run_id: str, comparison: "Comparison", files: Sequence[Path]) -> None:
         self._log(run_id, {}, {"runs": len(comparison.runs)}, {"folder": str(files[0].parent)})
         for path in files:
             self._client.log_artifact(run_id, str(path))

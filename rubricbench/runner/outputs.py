@@ -1,7 +1,6 @@
-"""From the attempts' results to a run's files and its record in MLflow."""
+"""From the attempts' results to a run's files."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from rubricbench.analysis.series import all_series, judge_noise
@@ -12,13 +11,9 @@ from rubricbench.core.usage import Usage
 from rubricbench.reporting import criteria
 from rubricbench.reporting.run_page import write_run_page
 from rubricbench.reporting.summary import Summary
-from rubricbench.reporting.tables import as_csv
-from rubricbench.reporting.terminal import Terminal
-from rubricbench.reporting.tracking import Tracker
-from rubricbench.runner.folders import Place
+from rubricbench.reporting.tables import write_csv
 from rubricbench.runner.preflight import Plan
-from rubricbench.runner.setup import Setup
-from rubricbench.store.runs import read_manifest, save_run
+from rubricbench.store.runs import save_run
 
 
 def assemble(plan: Plan, folder: Path, results: Mapping[tuple[str, int], AttemptResult], notes: list[str]) -> Run:
@@ -59,26 +54,5 @@ def write(summary: Summary, output_dir: Path) -> None:
                 link_or_copy(output_dir / name, run.folder / name)
     save_run(run)
     write_atomically(run.folder / "summary.md", redact(summary.markdown()))
-    write_atomically(run.folder / "criteria.csv", redact(as_csv(criteria.columns(run), criteria.rows(run))))
+    write_csv(run.folder / "criteria.csv", criteria.columns(run), criteria.rows(run))
     write_run_page(summary)
-
-
-@contextmanager
-def tolerating_tracking_failure(terminal: Terminal) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        terminal.warn(f"MLflow tracking failed, and the results on disk are complete: {str(error)[:300]}")
-
-
-def track(setup: Setup, place: Place, summary: Summary, started_at: float, terminal: Terminal) -> None:
-    if not setup.tracking.enabled:
-        return
-    with tolerating_tracking_failure(terminal):
-        sweep = read_manifest(place.sweep) if place.sweep else None
-        name = f"{summary.metrics.agent} · {summary.metrics.judge}"
-        if sweep:  # named for what the sweep varies
-            varied = [argument for argument in place.arguments if argument not in sweep.arguments]
-            name = " ".join(argument.lstrip("+") for argument in varied) or name
-        tracker = Tracker(setup.tracking, setup.output_dir)
-        tracker.log_run(tracker.start(name, started_at, sweep.tracking_id if sweep else None), summary)

@@ -3,14 +3,11 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-
-import joblib
 
 from rubricbench.core.errors import InputError, StoreError
 from rubricbench.core.results import AttemptResult, Run
@@ -39,7 +36,7 @@ class Outcome:
 
 
 def execute(plan: Plan, place: Place, terminal: Terminal) -> Outcome:
-    started_at, setup = time.time(), plan.setup
+    setup = plan.setup
     with folders.locked(place.folder), closing(open_store(setup.output_dir)) as store:
         plan = plan.scoped(folders.open_run(plan, place).scope)
         progress = Progress(terminal, len(plan.attempts))
@@ -52,7 +49,6 @@ def execute(plan: Plan, place: Place, terminal: Terminal) -> Outcome:
             stopped = [f"The run stopped early. {judger.stop_reason}"] if judger.stop_reason else []
             summary = Summary(outputs.assemble(plan, place.folder, results, progress.warnings + stopped))
             outputs.write(summary, setup.output_dir)
-        outputs.track(setup, place, summary, started_at, terminal)
         terminal.summary(summary)
     return Outcome(summary.run, judger.stop_reason)
 
@@ -70,25 +66,24 @@ def open_store(output_dir: Path) -> VerdictStore:
 def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger) -> dict[tuple[str, int], AttemptResult]:
     darkroom = Darkroom(plan.setup.output_dir, plan.setup.benchmark.max_generated_images or 0)
 
-    def hand_over(task: Task, number: int, run: Perform) -> Exception | None:
+    def hand_over(task: Task, number: int, run: Perform) -> None:
         try:
             submission, retries = attempts.obtain(task, number, run)
             exhibits = darkroom.exhibits(task, submission)
             judger.submit(Grading(plan.standard, task, number, submission, exhibits), retries)
-        except Exception as error:  # if it were raised, joblib would abandon the other attempts while they spend
+        except Exception as error:  # such as a full disk: buy nothing more
             judger.stop(str(error))
-            return error
-        return None
+            raise
 
     def fan_out() -> None:
-        try:
-            with _performer(plan.setup, attempts.interrupt) as run:
-                threads = joblib.Parallel(plan.setup.execution.task_concurrency, backend="threading", batch_size=1)
-                errors = threads(joblib.delayed(hand_over)(task, number, run) for task, number in plan.attempts)
-            if error := next(filter(None, errors), None):
-                raise error
-        finally:
-            judger.close()
+        """A thread for each running attempt, which waits for its agent, here or on a cluster."""
+        with (
+            closing(judger),
+            _performer(plan.setup, attempts.interrupt) as run,
+            ThreadPoolExecutor(plan.setup.execution.task_concurrency) as threads,
+        ):
+            for handed in [threads.submit(hand_over, task, number, run) for task, number in plan.attempts]:
+                handed.result()
 
     with ThreadPoolExecutor(1) as background:
         feeding = background.submit(fan_out)

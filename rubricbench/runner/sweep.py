@@ -10,9 +10,9 @@ from rubricbench.reporting.tracking import Tracker
 from rubricbench.runner import folders
 from rubricbench.runner.comparing import compare_runs
 from rubricbench.runner.folders import Place
-from rubricbench.runner.outputs import tolerating_tracking_failure
 from rubricbench.runner.run import open_store
 from rubricbench.runner.setup import Setup
+from rubricbench.runner.tracking import tolerating_failure
 
 
 def run_sweep(setup: Setup, place: Place, jobs: Sequence[Path], launch: Callable[[], None], terminal: Terminal) -> bool:
@@ -21,7 +21,7 @@ def run_sweep(setup: Setup, place: Place, jobs: Sequence[Path], launch: Callable
     with folders.locked(place.folder):
         open_store(setup.output_dir).close()
         if setup.tracking.enabled:
-            with tolerating_tracking_failure(terminal):
+            with tolerating_failure(terminal):
                 tracker = Tracker(setup.tracking, setup.output_dir)
                 parent = tracker.start(f"{setup.benchmark.name} sweep {place.folder.name}", time.time())
         folders.open_sweep(place, bool(setup.resume), parent)
@@ -36,7 +36,7 @@ def run_sweep(setup: Setup, place: Place, jobs: Sequence[Path], launch: Callable
             terminal.warn(str(error))
     official = comparison is not None and sum(run.value is not None for run in comparison.runs) == len(jobs)
     if tracker and parent:
-        with tolerating_tracking_failure(terminal):
+        with tolerating_failure(terminal):
             if comparison:
                 tracker.log_comparison(parent, comparison, files)
             tracker.end(parent, official)

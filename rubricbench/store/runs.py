@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from rubricbench.core.errors import InputError, describe
 from rubricbench.core.files import file_name, read_bytes, write_atomically
@@ -24,6 +24,7 @@ class Manifest(Record):
     """Written before anything is bought, to a run's folder and to a sweep's: what `resume` needs."""
 
     format_version: int = FORMAT_VERSION
+    started_at: float = Field(default_factory=time.time)
     scope: str
     """Shared by a sweep's jobs and by every resumption."""
     arguments: list[str]

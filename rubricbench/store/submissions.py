@@ -26,8 +26,8 @@ class SubmissionStore:
     def save(self, task_id: str, attempt: int, submission: Submission) -> Submission:
         """Returns the submission as it was kept, with no key in it."""
         folder = self.folder(task_id, attempt)
-        record = redact(submission.model_dump_json())
-        kept = Submission.model_validate_json(record)
+        record = redact(as_given := submission.model_dump_json())
+        kept = submission if record == as_given else Submission.model_validate_json(record)
         files = {redact(name): redact(content) for name, content in submission.files.items()}
         folder.with_suffix(".json").unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
