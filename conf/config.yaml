@@ -23,6 +23,14 @@ tracking:
 hydra:
   job:
     name: rubricbench
+  hydra_logging: # without every library's notes, such as a line for each HTTP request
+    root:
+      level: WARNING
+    loggers:
+      hydra:
+        level: INFO
+      hydra_plugins:
+        level: INFO
   run:
     dir: ${output_dir}/${rubricbench.new_folder:}
   sweep:

@@ -42,7 +42,7 @@ def main() -> int:
         terminal.warn(f"Error: {error}", "red")
         return BAD_INPUT
     except (StoreError, OSError) as error:
-        terminal.warn(f"Error: {error}\nAll that was stored is kept; add resume=<the run's folder> to go on.", "red")
+        terminal.warn(f"Error: {error}", "red")
         return NO_SCORE
     except KeyboardInterrupt:
         return NO_SCORE
@@ -81,7 +81,11 @@ def _launch(terminal: Terminal) -> int:
         return _conclude(run_sweep(first.setup, place, list(jobs), launch, terminal), first.setup, place, terminal)
     with folders.locked(folder):
         _hydra(words)  # for its callbacks, and its record of the config in .hydra/
-    run = execute(first, place, terminal).run
+    try:
+        run = execute(first, place, terminal).run
+    except (StoreError, OSError) as error:
+        terminal.warn(f"Error: the run in {folder} could not go on: {error}\nAll that was stored is kept.", "red")
+        return _conclude(False, first.setup, place, terminal)
     code = _conclude(run.metrics.score.value is not None, first.setup, place, terminal)
     if "litellm" in sys.modules and "rubricbench" in (Path(word).name for word in sys.orig_argv[:3]):
         track_and_exit(first.setup.tracking, first.setup.output_dir, run, code)

@@ -120,8 +120,7 @@ class ResearchHarness(Settings):
 
     def _install(self, stop: Signal) -> Path:
         """Once for each kind of environment, and inside it, since packages are built for its Python."""
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rubricbench"
-        folder = cache / f"researchharness-{digest(REQUIREMENT, self.environment.name, sys.base_prefix)[:12]}"
+        folder = cache_folder() / f"researchharness-{digest(REQUIREMENT, self.environment.name, sys.base_prefix)[:12]}"
         with FileLock(f"{folder}.lock"):
             if (folder / "installed").exists():
                 return folder
@@ -139,6 +138,10 @@ class ResearchHarness(Settings):
                     raise OSError(f"{REQUIREMENT} cannot be installed: {outcome.stderr.strip()[-500:]}")
             (folder / "installed").touch()
         return folder
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rubricbench"
 
 
 def _read_trace(folder: Path) -> Iterator[dict[str, Any]]:

@@ -14,7 +14,7 @@ from rubricbench.core.secrets import redact
 from rubricbench.core.usage import Budget, Usage
 from rubricbench.llm.catalog import ModelFacts
 from rubricbench.llm.failures import RequestError
-from rubricbench.llm.messages import Message, with_provider_marks
+from rubricbench.llm.messages import CHARACTERS_PER_TOKEN, Message, with_provider_marks
 from rubricbench.llm.throttle import POLL_SECONDS, Throttle
 
 MAX_RETRY_AFTER_SECONDS = 600
@@ -115,10 +115,12 @@ class Client:
             response = litellm.completion(**request | extras)
         except Exception as cause:
             error = RequestError(cause, ever_answered=self._throttle.answers > 0)
+            if error.empty_reply:
+                return self._completion(None, request)
             if not (schema and error.refuses_schema):
                 raise error from None
         else:
-            return self._completion(response)
+            return self._completion(response, request)
         completion = self._send(request, None)  # the instructions describe the format too
         self._takes_schema = False
         return completion
@@ -141,11 +143,13 @@ class Client:
             request["prompt_cache_key"] = cache_key
         return request
 
-    def _completion(self, response: Any) -> Completion:
+    def _completion(self, response: Any, request: dict[str, Any]) -> Completion:
         counts = response.usage.model_dump() if getattr(response, "usage", None) else {}
         usage = self.facts.usage(counts, getattr(response, "service_tier", None) or self._spec.params.service_tier)
-        self._budget.spend(usage)
-        if not response.choices:
+        # A server that reports no usage must not make the budget blind.
+        guess = None if usage.input_tokens else {"prompt_tokens": len(str(request["messages"])) // CHARACTERS_PER_TOKEN}
+        self._budget.spend(self.facts.usage(guess, None) if guess else usage)
+        if not (response and response.choices):
             return Completion("", "empty", usage, {"role": "assistant", "content": ""})
         choice = response.choices[0]
         text = redact(well_formed(choice.message.content or ""))

@@ -8,6 +8,7 @@ from rubricbench.core.secrets import redact
 
 _OVERFLOW = re.compile(r"context.?(window|length|size)|prompt is too long|too many tokens|token count.*exceeds", re.I)
 _SCHEMA = re.compile(r"schema|response.?format|structured.?output|output_(format|config)|text\.format|json.mode", re.I)
+_EMPTY = re.compile(r"Unknown items in responses API response|no 'choices'|empty choices", re.I)
 _NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota.*openai|credit balance", re.I | re.S)
 _BAD_SETTING = re.compile(
     r"api.?key|model.{0,80}(not found|not exist|not supported)|(invalid|unknown|not a valid) model"
@@ -32,6 +33,7 @@ class RequestError(Exception):
         self.refuses_all = bool(
             self.status in (401, 402) or _NO_CREDIT.search(body) or (wrong_setting and not ever_answered)
         )
+        self.empty_reply = bool(_EMPTY.search(text))  # LiteLLM raises on some, though the request succeeded
         self.retry_after = _retry_after(getattr(error, "litellm_response_headers", None) or {})
 
     @property

@@ -30,11 +30,13 @@ def image_block(content: bytes) -> Block:
 
 
 def with_provider_marks(messages: list[Message], style: CacheStyle) -> list[Message]:
-    def convert(block: Block) -> Block:
-        plain = {key: value for key, value in block.items() if key != _MARK}
-        return plain | _PROVIDER_MARKS[style] if _MARK in block else plain
+    return [_converted(message, style) if isinstance(message["content"], list) else message for message in messages]
 
-    return [
-        message | ({"content": list(map(convert, message["content"]))} if isinstance(message["content"], list) else {})
-        for message in messages
-    ]
+
+def _converted(message: Message, style: CacheStyle) -> Message:
+    mark = _PROVIDER_MARKS[style]
+    plain = [{key: value for key, value in block.items() if key != _MARK} for block in message["content"]]
+    marked = [_MARK in block for block in message["content"]]
+    if style == "anthropic" and message["role"] == "tool":  # it takes the mark on a tool's result, not inside it
+        return message | {"content": plain} | (mark if any(marked) else {})
+    return message | {"content": [block | mark if flag else block for block, flag in zip(plain, marked, strict=True)]}

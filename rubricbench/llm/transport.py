@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from functools import cache
 from types import ModuleType
@@ -35,6 +36,7 @@ def _import_litellm() -> ModuleType:
 
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # its error logs repeat what a server echoes, keys too
+    warnings.filterwarnings("ignore", category=UserWarning, module="pydantic")  # about LiteLLM's own types
     litellm.encode(model="gpt-4", text="")  # or each thread's first call would load a tokenizer of its own
     module: ModuleType = litellm
     return module
