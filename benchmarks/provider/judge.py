@@ -35,7 +35,7 @@ def judge_reply(request: Request) -> str:
     graded = '"score"' in reply_format and '"satisfied"' not in reply_format
 
     def judge(criterion: str) -> Json:
-        evidence = {"reasoning": REASONING, "quote": _passage(report, criterion)}
+        evidence = {"reasoning": REASONING, "quote": passage_for(report, criterion)}
         if graded:
             return {**evidence, "score": score_for(criterion, request.model)}
         return {**evidence, "satisfied": verdict_for(criterion, request.model)}
@@ -46,7 +46,7 @@ def judge_reply(request: Request) -> str:
     return json.dumps(judge(criteria[-1][1]), ensure_ascii=False)
 
 
-def _passage(report: str, criterion: str) -> str:
+def passage_for(report: str, criterion: str) -> str:
     near = int(_uniform("quote", criterion) * max(len(report) - QUOTE_CHARS, 0))
     start = report.rfind(" ", 0, near) + 1
     return report[start : start + QUOTE_CHARS].strip()

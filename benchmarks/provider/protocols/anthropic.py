@@ -40,7 +40,8 @@ def _schema_tool(body: Json) -> Json:
 
 
 def _blocks(role: str, content: str | list[Json]) -> Iterator[Block]:
-    for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+    parts: list[Json] = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    for part in parts:
         marked = bool(part.get("cache_control"))
         match part["type"]:
             case "text":

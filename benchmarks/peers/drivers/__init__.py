@@ -1,0 +1,1 @@
+"""Scripts that run in a contender's own process and environment, so they import nothing from this repository."""
