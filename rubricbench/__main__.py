@@ -78,7 +78,7 @@ def _launch(terminal: Terminal) -> int:
         from rubricbench.runner.sweep import run_sweep  # brings SciPy, which a single run does without
 
         launch = partial(_hydra, words, partial(_sweep_job, arguments))
-        return _conclude(run_sweep(first.setup, place, list(jobs), launch, terminal), first.setup, place, terminal)
+        return _conclude(run_sweep(jobs, place, launch, terminal), first.setup, place, terminal)
     with folders.locked(folder):
         _hydra(words)  # for its callbacks, and its record of the config in .hydra/
     try:

@@ -23,13 +23,13 @@ def test_the_first_command_needs_nothing():
     done = cli(python=IMPORTS)
     (folder,) = Path("outputs").glob("2*")
     assert done.returncode == 0
-    assert re.search(r"Score 0\.\d+ on 6 tasks.*\nJudge: keywords \(a word-overlap baseline", done.stdout)
+    assert re.search(r"Score 0\.\d+ on 6 tasks.*\nJudge: keywords \(a baseline", done.stdout)
     assert str(folder) in done.stdout
     assert done.stdout.rstrip().endswith("-m rubricbench judge=gpt")
     assert not re.search(r"\| +litellm", done.stderr)
     assert Path("outputs/mlflow.db").exists()
     for name in ("summary.md", "report.html", "metrics.json", "criteria.csv"):
-        assert "baseline, not an LLM judge" in (folder / name).read_text()
+        assert "baseline, not an LLM" in (folder / name).read_text()
 
 
 def test_the_example_tells_its_two_systems_apart():

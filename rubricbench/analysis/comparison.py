@@ -7,6 +7,7 @@ from statistics import fmean
 
 from rubricbench.analysis import statistics
 from rubricbench.analysis.agreement import Agreement, agreement, judged
+from rubricbench.analysis.names import Traits, name_runs
 from rubricbench.core.records import Record
 from rubricbench.core.results import FORMAT_VERSION, Fingerprint, Interval, Run
 
@@ -31,6 +32,7 @@ class Standing(Record):
     agent_cost_per_report_usd: float | None
     mean_report_words: float
     judge_cost_per_verdict_usd: float | None
+    """None where no priced model was called, as for labels."""
     quotes_not_found: float | None
 
 
@@ -53,12 +55,12 @@ class Difference(Record):
 
 
 class Ranking(Record):
-    """The same agents, best first, under two judges."""
+    """The same agents under two judges, on the tasks that all share."""
 
     a: str
     b: str
-    order_a: list[str]
-    order_b: list[str]
+    scores_a: dict[str, float]
+    scores_b: dict[str, float]
     changed_pairs: int
     survives: bool
 
@@ -74,7 +76,9 @@ class Comparison(Record):
 
 
 def compare(runs: Sequence[Run], notes: Sequence[str] = ()) -> Comparison:
-    named = dict(zip(name_runs(runs), runs, strict=True))
+    every = [run.metrics for run in runs]
+    names = name_runs([Traits(each.fingerprint.benchmark, each.agent, each.judge, each.config) for each in every])
+    named = dict(zip(names, runs, strict=True))
     groups: dict[str, dict[str, Run]] = defaultdict(dict)
     for name, run in named.items():
         groups[run.metrics.fingerprint.id][name] = run
@@ -88,25 +92,6 @@ def compare(runs: Sequence[Run], notes: Sequence[str] = ()) -> Comparison:
         rankings=list(_rankings(named, agreements)),
         notes=list(notes),
     )
-
-
-def name_runs(runs: Sequence[Run]) -> list[str]:
-    """By what differs: the benchmark, agent and judge, and then whichever settings tell the rest apart."""
-    facts = [[run.metrics.fingerprint.benchmark, run.metrics.agent, run.metrics.judge] for run in runs]
-    varying = [len(set(column)) > 1 for column in zip(*facts, strict=True)]
-    names = [[fact for fact, varies in zip(row, varying, strict=True) if varies] for row in facts]
-    alike = defaultdict(list)
-    for name, run in zip(names, runs, strict=True):
-        alike[tuple(name)].append((name, run))
-    for group in alike.values():
-        for key in sorted({key for _, run in group for key in run.metrics.config}):
-            if len({str(run.metrics.config.get(key)) for _, run in group}) > 1:
-                for name, run in group:
-                    name.append(f"{key}={run.metrics.config.get(key)}")
-    joined = [" · ".join(name) or run.metrics.agent for name, run in zip(names, runs, strict=True)]
-    return [
-        name if joined.count(name) == 1 else f"{name} #{joined[:n].count(name) + 1}" for n, name in enumerate(joined)
-    ]
 
 
 def _scores(run: Run) -> dict[str, float]:
@@ -142,7 +127,7 @@ def _standings(group: Mapping[str, Run]) -> list[Standing]:
                 common_value=value,
                 agent_cost_per_report_usd=None if agent_cost is None else agent_cost / len(attempts),
                 mean_report_words=fmean(len(attempt.final_answer.split()) for attempt in attempts),
-                judge_cost_per_verdict_usd=judge_cost / len(verdicts) if verdicts and judge_cost is not None else None,
+                judge_cost_per_verdict_usd=judge_cost / len(verdicts) if verdicts and judge_cost else None,
                 quotes_not_found=1 - fmean(quotes) if quotes else None,
             )
         )
@@ -209,12 +194,12 @@ def _rankings(runs: Mapping[str, Run], agreements: Sequence[Agreement]) -> Itera
         changed = sum(
             _sign(mean[x] - mean[y]) != _sign(mean[pairs[x]] - mean[pairs[y]]) for x, y in combinations(pairs, 2)
         )
-        order_a, order_b = (sorted(side, key=mean.__getitem__, reverse=True) for side in (pairs, pairs.values()))
+        first_a, first_b = next(iter(pairs.items()))
         yield Ranking(
-            a=runs[order_a[0]].metrics.judge,
-            b=runs[order_b[0]].metrics.judge,
-            order_a=order_a,
-            order_b=order_b,
+            a=runs[first_a].metrics.judge,
+            b=runs[first_b].metrics.judge,
+            scores_a={name: mean[name] for name in pairs},
+            scores_b={name: mean[name] for name in pairs.values()},
             changed_pairs=changed,
             survives=not changed,
         )

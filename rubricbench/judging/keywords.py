@@ -18,7 +18,7 @@ STEM_LENGTH = 6
 
 
 class Keywords(Settings):
-    label: ClassVar[str] = "keywords (a word-overlap baseline, not an LLM judge)"
+    label: ClassVar[str] = "keywords (a baseline, not an LLM)"
 
     threshold: float = Field(default=0.65, gt=0, le=1)
 

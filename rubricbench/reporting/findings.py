@@ -1,10 +1,12 @@
 """What is said about a comparison, wherever it is shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from rubricbench.analysis.agreement import Agreement
 from rubricbench.analysis.comparison import Comparison, Difference, Standing
+from rubricbench.analysis.names import SEPARATOR
 from rubricbench.reporting.tables import NONE, Scores, Table, dollars, percent
 
 SIGNIFICANCE = 0.05
@@ -39,11 +41,13 @@ class Board:
 
     @property
     def title(self) -> str:
-        return f"{self.fingerprint.benchmark}, judged by {self.runs[0].judge} (fingerprint {self.fingerprint.id})"
+        return f"{self.fingerprint.benchmark}, fingerprint {self.fingerprint.id}, judged by {self.runs[0].judge}"
 
     def short(self, name: str) -> str:
         """The judge is the same for all, and stands in the title."""
-        return " · ".join(part for part in name.split(" · ") if part != self.runs[0].judge) or self.runs[0].agent
+        return (
+            SEPARATOR.join(part for part in name.split(SEPARATOR) if part != self.runs[0].judge) or self.runs[0].agent
+        )
 
     def section(self) -> Section:
         neighbours = set(
@@ -129,7 +133,7 @@ def _judges(comparison: Comparison) -> Section:
     rankings = Table(
         "Rankings",
         ["Under judge A", "Under judge B", "Pairs that change places"],
-        [[" > ".join(pair.order_a), " > ".join(pair.order_b), str(pair.changed_pairs)] for pair in comparison.rankings],
+        [[_order(pair.scores_a), _order(pair.scores_b), str(pair.changed_pairs)] for pair in comparison.rankings],
     )
     findings = [
         f"The agents' ranking {'survives' if pair.survives else 'does not survive'} a change from {pair.a} to {pair.b}."
@@ -138,6 +142,11 @@ def _judges(comparison: Comparison) -> Section:
     agreements = [_agreement(scale, comparison.agreement) for scale in ("binary", "graded")]
     disputes = [_disputes(pair) for pair in comparison.agreement]
     return Section("Judges on the same reports", findings, [*agreements, rankings, judges], folded=disputes)
+
+
+def _order(scores: Mapping[str, float]) -> str:
+    best_first = sorted(scores, key=scores.__getitem__, reverse=True)
+    return " > ".join(" = ".join(tied) for _, tied in groupby(best_first, key=lambda name: round(scores[name], 9)))
 
 
 def _agreement(scale: str, pairs: Sequence[Agreement]) -> Table:

@@ -1,5 +1,6 @@
 """MLflow. Everything is logged from results that are already on disk, so a failure here loses nothing."""
 
+import json
 import logging
 import os
 import re
@@ -25,6 +26,11 @@ _SETTINGS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # its default waits minutes for a server that is down
 }
+_COLUMNS = ["metrics.`score`", *(f"params.`{name}`" for name in ("model", "judge", "fingerprint", "tasks"))]
+_EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",  # runs, and not the traces of the UI's GenAI mode
+    "mlflow.sharedViewState.scores": json.dumps({"selectedColumns": _COLUMNS}),  # the view that docs/comparing.md links
+}
 
 
 class Tracking(Settings):
@@ -45,12 +51,11 @@ class Tracker:
         uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{output_dir / 'mlflow.db'}"
         with FileLock(output_dir / ".mlflow.lock"):  # processes that create the database together crash
             self._client = mlflow.MlflowClient(uri)
-            experiment = self._client.get_experiment_by_name(settings.experiment)
-            self._experiment_id = experiment.experiment_id if experiment else self._client.create_experiment(
-                settings.experiment,
-                artifact_location=(output_dir / "mlartifacts").as_uri() if uri.startswith("sqlite") else None,
-                tags={"mlflow.experimentKind": "custom_model_development"},  # else the UI opens on empty traces
-            )  # fmt: skip
+            if experiment := self._client.get_experiment_by_name(settings.experiment):
+                self._experiment_id = experiment.experiment_id
+            else:
+                artifacts = (output_dir / "mlartifacts").as_uri() if uri.startswith("sqlite") else None
+                self._experiment_id = self._client.create_experiment(settings.experiment, artifacts, _EXPERIMENT_TAGS)
 
     def start(self, name: str, started_at: float, parent_id: str | None = None) -> str:
         tags = {"mlflow.source.name": "rubricbench"} | ({"mlflow.parentRunId": parent_id} if parent_id else {})
@@ -103,9 +108,8 @@ def _metrics(run: Run) -> Iterator[tuple[str, float | None]]:
     for series in run.metrics.series:
         name = series.series_id.replace("@", "_at_")
         yield (name, series.value) if series.value is not None else (f"{name}.reference", series.reference_value)
-    yield from flatten(
-        {"counts": dict(score.counts), **{payer: dict(use) for payer, use in run.metrics.usage.items()}}
-    ).items()
+    usage = {payer: dict(spent) for payer, spent in run.metrics.usage.items()}
+    yield from flatten({"tasks": dict(score.counts), "usage": usage}).items()
     groups: dict[str, Mapping[str, Estimate]] = {"category": score.categories, **score.breakdowns}
     for group, estimates in groups.items():
         yield from _named(group, {name: estimate.value for name, estimate in estimates.items()})

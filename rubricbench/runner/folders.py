@@ -97,7 +97,7 @@ def open_run(plan: Plan, place: Place) -> Manifest:
     return manifest
 
 
-def open_sweep(place: Place, resume: bool, tracking_id: str | None) -> None:
+def open_sweep(place: Place, resume: bool, job_names: dict[str, str], tracking_id: str | None) -> None:
     folder = place.folder
     earlier = runs.read_manifest(folder) if resume else None
     if not earlier:
@@ -105,6 +105,5 @@ def open_sweep(place: Place, resume: bool, tracking_id: str | None) -> None:
         runs.set_aside(folder, [*(path.name for path in held if path.name.isdigit() or path.is_file()), SUBMISSIONS])
     (folder / LEDGER).unlink(missing_ok=True)  # a budget caps one command
     scope = earlier.scope if earlier else uuid.uuid4().hex
-    runs.write_record(
-        folder / MANIFEST, Manifest(scope=scope, arguments=list(place.arguments), tracking_id=tracking_id)
-    )
+    manifest = Manifest(scope=scope, arguments=list(place.arguments), job_names=job_names, tracking_id=tracking_id)
+    runs.write_record(folder / MANIFEST, manifest)

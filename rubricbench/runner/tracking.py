@@ -31,8 +31,8 @@ def track(settings: Tracking, output_dir: Path, run: Run, terminal: Terminal, sw
     with tolerating_failure(terminal):
         own, parent = read_manifest(run.folder), read_manifest(sweep) if sweep else None
         assert own
-        varied = [word.lstrip("+") for word in own.arguments if word not in parent.arguments] if parent else []
-        name = " ".join(varied) or f"{run.metrics.agent} · {run.metrics.judge}"
+        name = f"{run.metrics.agent} · {run.metrics.judge}"
+        name = parent.job_names.get(run.folder.name, name) if parent else name
         tracker = Tracker(settings, output_dir)
         tracker.log_run(tracker.start(name, own.started_at, parent.tracking_id if parent else None), Summary(run))
 

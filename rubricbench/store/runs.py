@@ -36,6 +36,8 @@ class Manifest(Record):
     fingerprint: str = ""
     tracking_id: str | None = None
     """A sweep's parent run in MLflow."""
+    job_names: dict[str, str] = {}
+    """A sweep's, by folder."""
 
 
 def write_record(path: Path, record: Record) -> None:
