@@ -1,12 +1,14 @@
 """Small data sets, and ways to run the product on them as its users do."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 import rubricbench
@@ -21,6 +23,13 @@ MODELS = {
 }
 WEIGHTS = [5, 3, -2, 1, 0, 4]
 QUIET = ["tracking.enabled=false"]
+
+
+def require(usable, what):
+    if not usable and os.environ.get("CI"):
+        pytest.fail(f"CI must have {what}")
+    if not usable:
+        pytest.skip(f"needs {what}")
 
 
 def write_jsonl(path, rows):

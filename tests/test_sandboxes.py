@@ -1,7 +1,6 @@
 """Commands in real sandboxes."""
 
 import json
-import os
 import re
 import shutil
 import signal
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import attempt, everything_in, issues, start, study, wait_until
+from support import attempt, everything_in, issues, require, start, study, wait_until
 
 from benchmarks.provider import Failure, Provider, Reply, ToolCall
 from rubricbench import InputError
@@ -27,13 +26,6 @@ pathlib.Path("report/images/rows.svg").write_text(bar)
 pathlib.Path("code/plot.py").write_text("# kept")
 pathlib.Path("report/report.md").write_text(f"The data has {rows} rows. ![Rows](images/rows.svg)")
 """
-
-
-def require(usable, what):
-    if not usable and os.environ.get("CI"):
-        pytest.fail(f"CI must have {what}")
-    if not usable:
-        pytest.skip(f"needs {what}")
 
 
 @pytest.fixture(scope="session")
