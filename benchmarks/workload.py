@@ -11,6 +11,7 @@ prompts of a real size, which is all that speed and cost depend on.
 
 import json
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,11 +30,27 @@ class Workload:
     task_count: int
     rubrics: Mapping[str, Sequence[Json]] | None = None  # by task id, where the verdicts are binary
 
+    def overrides(self) -> list[str]:
+        """What tells rubricbench to score it."""
+        return [
+            f"benchmark={self.benchmark}",
+            f"benchmark.data_path='{self.data_path}'",
+            f"benchmark.limit={self.task_count}",
+            "harness=reports",
+            f"harness.path='{self.reports_path}'",
+        ]
+
     def expected_scores(self, model: str) -> dict[str, float] | None:
         """What the simulated judge's verdicts add up to, worked out without the product's code."""
         if self.rubrics is None:
             return None
         return {task_id: _signed_score(rubric, model) for task_id, rubric in self.rubrics.items()}
+
+
+def data_folder() -> Path:
+    if not os.environ.get(DATA_VARIABLE) or not (folder := Path(os.environ[DATA_VARIABLE])).is_dir():
+        raise SystemExit(f"Set {DATA_VARIABLE} to the folder that holds the data; benchmarks/workload.py lists it.")
+    return folder.resolve()
 
 
 def researchrubrics(data: Path, folder: Path, tasks: int | None = None, copies: int = 1) -> Workload:

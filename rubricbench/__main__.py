@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 
 from rubricbench.core.errors import InputError, StoreError
 from rubricbench.core.secrets import remember_environment
-from rubricbench.reporting.terminal import Terminal
+from rubricbench.reporting.terminal import Terminal, tolerate_narrow_encodings
 from rubricbench.runner import config, folders
 from rubricbench.runner.arguments import Arguments, assignment, command
 from rubricbench.runner.dry_run import dry_run
@@ -34,6 +34,7 @@ def main() -> int:
     # preempted in mid-call waste less time passing the interpreter's lock around. Together, a fifth of the CPU time.
     gc.set_threshold(20_000, 20, 100)
     sys.setswitchinterval(0.05)
+    tolerate_narrow_encodings()
     terminal = Terminal()
     remember_environment()
     try:

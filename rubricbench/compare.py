@@ -16,9 +16,10 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default=Path("outputs/comparison"), help="default: %(default)s")
     arguments = parser.parse_intermixed_args()
 
-    from rubricbench.reporting.terminal import Terminal
+    from rubricbench.reporting.terminal import Terminal, tolerate_narrow_encodings
     from rubricbench.runner.comparing import compare_runs, run_folders
 
+    tolerate_narrow_encodings()
     terminal = Terminal()
     try:
         compare_runs(run_folders(arguments.folders), arguments.out, terminal)

@@ -50,10 +50,10 @@ def test_help_and_config_errors_answer_without_the_slow_imports(word, code, said
 
 def test_a_task_without_a_score_gives_exit_code_1(lab, provider):
     provider.respond = failing("t1", Failure(400, "No."))
-    done = cli(*lab.words())
+    done = cli(*lab.words(), env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 1
     assert "No official score" in done.stdout
-    assert re.search(r"3/3 reports · 8/8 calls · \d+% cached · \$[\d.]+ spent", done.stderr)
+    assert re.search(r"3/3 reports . 8/8 calls . \d+% cached . \$[\d.]+ spent", done.stderr)
 
 
 def test_a_terminal_gets_a_live_bar(lab, provider):
@@ -157,6 +157,11 @@ def test_a_key_in_plain_text_is_refused_before_anything_is_written(words):
     done = cli(*words, "dry_run=true")
     assert (done.returncode, Path("outputs").exists()) == (2, False)
     assert "sk-typed-12345" not in done.output
+
+
+def test_a_variable_that_only_sounds_secret_changes_no_report(lab, monkeypatch):
+    monkeypatch.setenv("PROJECT_KEY", "Tides follow it. Tides")
+    assert lab.run("judge=keywords").tasks.report[0] == lab.reports[0]["report"]
 
 
 def test_the_environments_openai_key_never_goes_to_a_custom_server(lab, provider, monkeypatch):

@@ -38,6 +38,9 @@ SAME = {
     "merged.csv": CLEAN.replace("007,Why?,Is", ",,Is"),
     "shuffled.csv": HEADER + '007,Why?,"Says a, b",2.5\nb,How?,Says c,1\n007,,Is rude,-1\n',
     "nested.json": json.dumps({"tasks": NESTED}, indent=1),
+    "pasted.csv": CLEAN.replace("Is rude", "Is\xa0rude").replace("2.5", "２．５").replace("Why?,Is", "why? ,Is"),
+    "array.jsonl": json.dumps(NESTED),
+    "lines.json": "\n".join(map(json.dumps, NESTED)),
     "nested.jsonl": "\n\n".join(map(json.dumps, NESTED)),
     "nested.yaml": "- task_id: 007\n  prompt: Why?\n  rubric:\n  - {criterion: 'Says a, b', weight: 2.5}\n"
     "  - {Criterion: Is rude, Weight: -1}\n- {task_id: b, prompt: 'How?', rubric: [Says c]}\n",
@@ -73,6 +76,11 @@ def test_an_excel_workbook_gives_the_same():
     sheet["A4"].number_format = "000"
     book.save("book.xlsx")
     assert load("book.xlsx") == load("clean.csv", CLEAN)
+
+
+def test_groups_that_differ_only_in_case_are_one():
+    tasks = load("a.csv", "task_id,prompt,criterion,axis,category\na,P,x,Style,Law\nb,P,y,style.,LAW\n").tasks
+    assert {(task.category, task.rubric[0].axis) for task in tasks} == {("Law", "Style")}
 
 
 def test_columns_can_be_mapped():
@@ -160,7 +168,7 @@ def test_reports_come_from_folders_tables_and_runs_alike(lab):
 
 
 def test_a_missing_report_stops_the_run_unless_told_otherwise(lab, provider):
-    del lab.reports[1]
+    lab.reports[1]["report"] = None
     with pytest.raises(InputError, match="no report for 1 of 3 tasks: t1"):
         lab.save().run()
     with pytest.raises(InputError, match=r"t0 \(attempt 2\)"):

@@ -11,7 +11,6 @@ one), no request was rejected and the slots were never exceeded. The exit code i
 """
 
 import argparse
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -22,7 +21,7 @@ from benchmarks.peers.scenarios import SCENARIOS
 from benchmarks.peers.tables import OUTPUT_PRICE
 from benchmarks.peers.trials import REPOSITORY, Bench
 from benchmarks.provider.billing import READ_PRICE, WRITE_PRICE
-from benchmarks.workload import DATA_VARIABLE
+from benchmarks.workload import data_folder
 
 TOOLS = [contender.tool for contender in DEFAULTS]
 LEGEND = (
@@ -55,8 +54,6 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"{', '.join(unknown)}: choose from {', '.join(known)}")
     if arguments.tasks is not None and arguments.tasks < 1:
         parser.error("--tasks must be at least 1")
-    if not os.environ.get(DATA_VARIABLE) or not Path(os.environ[DATA_VARIABLE]).is_dir():
-        parser.error(f"set {DATA_VARIABLE} to the folder that holds the data")
     return arguments
 
 
@@ -64,7 +61,7 @@ def main() -> int:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory(prefix="rubricbench-peers-") as scratch:
         bench = Bench(
-            data=Path(os.environ[DATA_VARIABLE]).resolve(),
+            data=data_folder(),
             scratch=Path(scratch),
             environments=PeerEnvironments(arguments.peer_folder.resolve(), arguments.peer_python),
             tools=set(arguments.only.split(",")),

@@ -46,11 +46,7 @@ class Contender:
 def _rubricbench_arguments(job: Job, criteria_per_call: int = 1) -> list[str]:
     return [
         *("-m", "rubricbench"),
-        f"benchmark={job.workload.benchmark}",
-        f"benchmark.data_path='{job.workload.data_path}'",
-        f"benchmark.limit={job.workload.task_count}",
-        "harness=reports",
-        f"harness.path='{job.workload.reports_path}'",
+        *job.workload.overrides(),
         "judge=custom",
         f"judge.id={job.model}",
         f"judge.api_protocol={job.protocol}",

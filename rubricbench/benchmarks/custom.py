@@ -1,6 +1,7 @@
 """The user's own tasks: a row per criterion, or a row per task with a `rubric` list."""
 
 import difflib
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -55,7 +56,8 @@ class Custom(TextBenchmark):
         every_item = [item for task_items in items.values() for item in task_items]
         _refuse_unread_columns([*rows, *every_item], names)
         weighted = any(item.has("weight") for item in every_item)
-        tasks = [(rows[0], _task(task_id, rows, items[task_id], weighted)) for task_id, rows in by_task.items()]
+        spelling = _Spelling()
+        tasks = [(rows[0], _task(name, rows, items[name], weighted, spelling)) for name, rows in by_task.items()]
         # By content, so that saving the same sheet in another format keeps its scores comparable.
         return self.dataset(tasks, digest([task.model_dump(exclude={"brief"}) for _, task in tasks]))
 
@@ -86,31 +88,41 @@ def _is_list(row: Row, column: str) -> bool:
     return isinstance(row.get(column), list)
 
 
-def _task(task_id: str, rows: Sequence[Row], items: Sequence[Row], weighted: bool) -> Task:
+def _task(task_id: str, rows: Sequence[Row], items: Sequence[Row], weighted: bool, spelling: "_Spelling") -> Task:
     question = _one_value(rows, "prompt") or rows[0].text("prompt")
     return Task(
         id=task_id,
         question=question,
         brief=report_brief(task_id, question),
-        category=_one_value(rows, "category"),
+        category=spelling(_one_value(rows, "category")),
         rubric=tuple(
             Criterion(
                 index=index,
                 text=item.text("criterion"),
                 # A blank among given weights is more likely forgotten than meant as 1.
                 weight=item.number("weight") if weighted and item.declares("weight") else 1.0,
-                axis=item.text("axis", ""),
+                axis=spelling(item.text("axis", "")),
             )
             for index, item in enumerate(items)
         ),
     )
 
 
+class _Spelling:
+    """`Accuracy` and `accuracy` are one group, named as it was first typed."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def __call__(self, name: str) -> str:
+        return self._first.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+
+
 def _one_value(rows: Sequence[Row], column: str) -> str:
     """A task's prompt or category, which any of its rows may give."""
     given = [row for row in rows if row.has(column)]
     for row in given:
-        if row.text(column) != given[0].text(column):
+        if row.text(column).casefold().split() != given[0].text(column).casefold().split():
             hint = " (a criterion's own grouping goes in the column 'axis')" if column == "category" else ""
             raise row.fault(column, f"it differs from the same task's at {given[0].place}{hint}")
     return given[0].text(column) if given else ""

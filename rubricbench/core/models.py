@@ -1,12 +1,12 @@
 """How to reach a model, be it the judge or the one under test."""
 
 from typing import Any, Literal
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from rubricbench.core.records import Name, Settings
-from rubricbench.core.secrets import Secret, names_a_key, remember
+from rubricbench.core.secrets import Secret, names_a_key, remember, remember_in_url
 
 ApiProtocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "litellm"]
 
@@ -56,9 +56,7 @@ class ModelSpec(Settings):
         if not url:
             return None
         parts = urlsplit(url.strip())
-        for name, value in [("password", parts.password or ""), *parse_qsl(parts.query)]:
-            if names_a_key(name):
-                remember(value)
+        remember_in_url(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("must start with http:// or https:// and name a host")
         return url.strip().rstrip("/")

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -71,7 +72,7 @@ class Row:
         return "" if cell is None else well_formed(str(cell))
 
     def text(self, column: str, default: str | None = None) -> str:
-        if text := self.raw_text(column).strip():
+        if text := self.raw_text(column).replace("\xa0", " ").strip():
             return text
         if default is None:
             raise self.fault(column, "it is missing or empty")
@@ -82,7 +83,7 @@ class Row:
         grouping = r"\." if self.decimal_comma else ","
         if re.fullmatch(rf"[-+−]?[1-9]\d{{0,2}}{grouping}\d{{3}}", typed):
             raise self.fault(column, f"{typed!r} can be a decimal or thousands; write it without a thousands separator")
-        plain = typed.replace("−", "-").replace("–", "-").replace(",", ".")
+        plain = unicodedata.normalize("NFKC", typed).replace("−", "-").replace("–", "-").replace(",", ".")
         if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", plain) or not math.isfinite(float(plain)):
             raise self.fault(column, f"expected a number, not {typed[:40]!r}")
         return float(plain)

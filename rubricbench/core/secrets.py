@@ -25,10 +25,21 @@ def remember(value: str) -> None:
     _known = tuple(sorted({*_known, value, json.dumps(value)[1:-1]}, key=len, reverse=True))
 
 
+def remember_in_url(text: str) -> None:
+    for password in re.findall(r"://[^/:@\s]*:([^/@\s]+)@", text):
+        remember(password)
+    for name, value in re.findall(r"[?&]([\w-]+)=([^&#\s]+)", text if "://" in text else ""):
+        if names_a_key(name):
+            remember(value)
+
+
 def remember_environment() -> None:
-    """LiteLLM and agents also read keys that no config names."""
+    """LiteLLM, MLflow and agents also read keys that no config names."""
     for name, value in os.environ.items():
-        if names_a_key(name) and len(value) >= 12:
+        remember_in_url(value)
+        # A variable such as PROJECT_KEY is no secret, unless its value looks like one.
+        vague = name.upper().endswith("_KEY") and not re.search("API|ACCESS|SECRET", name.upper())
+        if names_a_key(name) and len(value) >= 12 and (not vague or len(re.findall(r"\d", value)) >= 4):
             remember(value)
 
 

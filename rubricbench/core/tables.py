@@ -26,9 +26,9 @@ _Lines = Iterable[tuple[int, list[str]]]
 def read_table(path: Path, header: Sequence[str]) -> list[Row]:
     """`header` names the columns by which a sheet's header row is recognised."""
     readers: dict[str, Callable[[Path], Iterator[Row]]] = {
-        ".jsonl": _read_jsonl,
-        ".ndjson": _read_jsonl,
-        ".json": lambda path: _rows_of(path, parse_json(str(path), read_text(path))),
+        ".jsonl": _read_json,
+        ".ndjson": _read_json,
+        ".json": _read_json,
         ".yaml": _read_yaml,
         ".yml": _read_yaml,
         ".csv": lambda path: _read_csv(path, header),
@@ -62,9 +62,14 @@ def parse_json(place: str, text: str) -> Any:
         raise InputError(f"{place}: the JSON is nested too deeply.") from None
 
 
-def _read_jsonl(path: Path) -> Iterator[Row]:
-    # Not splitlines(), which also ends a line at U+2028.
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+def _read_json(path: Path) -> Iterator[Row]:
+    """One document, or one on each line. People give either kind either ending."""
+    text = read_text(path)
+    by_lines = re.search(r"}[ \t]*\n\s*{", text) if path.suffix.lower() == ".json" else not re.match(r"\s*\[", text)
+    if not by_lines:
+        yield from _rows_of(path, parse_json(str(path), text))
+        return
+    for number, line in enumerate(text.split("\n"), start=1):  # not splitlines(), which also ends a line at U+2028
         if line.strip():
             place = f"{path}, line {number}"
             yield as_row(place, parse_json(place, line))

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 
 from rubricbench.core.protocols import Job
 from rubricbench.core.records import Name, Settings
-from rubricbench.core.secrets import names_a_key, redact
+from rubricbench.core.secrets import names_a_key, redact, remember
 from rubricbench.core.submissions import Assignment, Submission
 from rubricbench.core.usage import Usage
 from rubricbench.environments.process import execute
@@ -38,6 +38,10 @@ class Command(Settings):
     model_url: str | None = None
     loopback_ports: list[int] = []
     environment: Any
+
+    def model_post_init(self, context: object) -> None:
+        for name in filter(names_a_key, self.env):
+            remember(os.environ.get(name, ""))
 
     @property
     def label(self) -> str:

@@ -124,6 +124,8 @@ class Reports(Settings):
         for row in read_table(self.source, header=["task_id", "report"]):
             if not row.declares("report"):
                 raise row.fault("report", "it is missing")
+            if row.get("report") is None:  # a null is no report, where "" is an empty one
+                continue
             if len((report := row.raw_text("report")).encode()) > MAX_REPORT_BYTES:
                 raise row.fault("report", f"it is larger than the limit of {MAX_REPORT_BYTES >> 20} MiB")
             number = row.integer("attempt", least=1) if row.has("attempt") else 1

@@ -41,7 +41,7 @@ class Labels(Settings):
         for row in table:
             if row.has("satisfied") or row.has("score"):
                 attempt = row.integer("attempt", least=1) if row.has("attempt") else 1
-                labels = found.setdefault((unescape_formula(row.text("task_id")), attempt), {})
+                labels = found.setdefault((unescape_formula(row.text("task_id")).casefold(), attempt), {})
                 earlier = labels.setdefault(row.integer("index", least=0), row)
                 if earlier.cells != row.cells:
                     raise InputError(f"{row.place}: this criterion already has another label ({earlier.place}).")
@@ -62,7 +62,7 @@ class Labels(Settings):
     def check(self, scale: Scale, tasks: Sequence[Task], workload: Workload) -> None:
         rubrics, missing = {task.id: task.rubric for task in tasks}, []
         for (task_id, attempt), report in workload.items():
-            rubric, rows = rubrics[task_id], self.rows.get((task_id, attempt), {})
+            rubric, rows = rubrics[task_id], self.rows.get((task_id.casefold(), attempt), {})
             expected_report = None if report is None else report_id(report)
             for index, row in rows.items():
                 if index >= len(rubric):
@@ -80,7 +80,7 @@ class Labels(Settings):
             raise InputError(f"{self.file} has no label for {listing(missing, most=5, separator='; ')}.")
 
     def votes(self, task: Task, attempt: int, report: str) -> list[Vote]:
-        rows = self.rows[task.id, attempt]
+        rows = self.rows[task.id.casefold(), attempt]
         return [
             Vote(
                 judge=_text(row, "judge") or self.id,

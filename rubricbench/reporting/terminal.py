@@ -1,6 +1,8 @@
 """The live progress of a run, and its final table."""
 
+import io
 import re
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -25,6 +27,13 @@ PLAIN_LINE_SECONDS = 10
 def _shown(text: str, style: str = "") -> Text:
     """Neither a key, nor a control sequence from a model or a file."""
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", redact(text)), style)
+
+
+def tolerate_narrow_encodings() -> None:
+    """For a command's own process: a sign that the terminal lacks must not end a paid run."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
 
 
 class Terminal:

@@ -68,6 +68,7 @@ class Arguments:
     def remember_typed_keys(self) -> None:
         """Before Hydra sees them, since its errors repeat the override."""
         for override in self.overrides:
+            secrets.remember_in_url(re.sub(r"\$\{.*?}", "", override))
             for name, value in re.findall(r"([\w.-]+)[=:] *['\"]?(?:Bearer )?([^'\"\s,{}\[\]$]+)", override):
                 if secrets.names_a_key(name):
                     secrets.remember(value)

@@ -107,6 +107,7 @@ def build(config: DictConfig) -> Setup:
         output_dir, resume, budget = config.output_dir, config.resume, config.budget_usd
     flat = flatten(groups)
     for name, value in flat.items():
+        secrets.remember_in_url(str(value))
         if secrets.names_a_key(name) and isinstance(value, str):
             secrets.remember(value)
     objects = {name: _instantiate(name, node) for name, node in groups.items()}
