@@ -1,9 +1,12 @@
 """The work that is measured, built from the real data in the folder that RUBRICBENCH_DATA names.
 
-    researchrubrics/processed_data.jsonl   the ResearchRubrics tasks
-    draco/reports/gpt55.jsonl              real reports, as rows of task_id and report
-    researchclawbench/tasks/               the ResearchClawBench tasks
-    researchclawbench/runs/nanobot/        a workspace for each of them
+    researchrubrics/processed_data.jsonl     the ResearchRubrics tasks
+    draco/reports/<system>.jsonl             real reports by gpt55 and gemma4, as rows of task_id and report
+    researchclawbench/tasks/                 the ResearchClawBench tasks
+    researchclawbench/runs/<agent>/          a workspace for each of them, by nanobot and openclaw
+
+The tests also read draco/test.jsonl, and the published verdicts in draco/verdicts/ and
+researchclawbench/published_scores/, each as <name>.jsonl and <name>.totals.csv.
 
 Nobody has published reports for the ResearchRubrics prompts, so each task borrows one written for DRACO. That gives
 prompts of a real size, which is all that speed and cost depend on.

@@ -1,6 +1,7 @@
 """The command line: checks every job before anything is written or bought, and then hands over to Hydra."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -30,10 +31,7 @@ OFFICIAL, NO_SCORE, BAD_INPUT = 0, 1, 2
 
 
 def main() -> int:
-    # LiteLLM's import leaves a million objects for each full collection to walk, and threads that are never
-    # preempted in mid-call waste less time passing the interpreter's lock around. Together, a fifth of the CPU time.
-    gc.set_threshold(20_000, 20, 100)
-    sys.setswitchinterval(0.05)
+    _tune_process()
     tolerate_narrow_encodings()
     terminal = Terminal()
     remember_environment()
@@ -47,6 +45,13 @@ def main() -> int:
         return NO_SCORE
     except KeyboardInterrupt:
         return NO_SCORE
+
+
+def _tune_process() -> None:
+    """LiteLLM's CPU time bounds a run. These cut it, and are left to the owner of the process in the Python API."""
+    gc.set_threshold(20_000, 20, 100)  # its import leaves a million objects for each full collection to walk
+    sys.setswitchinterval(0.05)  # threads that are not preempted in mid-call pass the interpreter's lock less often
+    os.environ.setdefault("LOGGING_EXECUTOR_MAX_PENDING_TASKS", "0")  # no record of each call for callbacks we lack
 
 
 def _launch(terminal: Terminal) -> int:

@@ -1,5 +1,6 @@
 """Small data sets, and ways to run the product on them as its users do."""
 
+import contextlib
 import json
 import os
 import re
@@ -84,9 +85,14 @@ def cli(*words, module="rubricbench", python=(), **options):
     return done
 
 
-def start(*words):
+@contextlib.contextmanager
+def start(*words, **options):
     argv = [sys.executable, "-m", "rubricbench", *words]
-    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()  # so that a failed test does not wait for it
 
 
 def everything_in(folder):

@@ -210,7 +210,11 @@ def agent_runs():
     return Counter(Path("runs.log").read_text().splitlines() if Path("runs.log").exists() else [])
 
 
-@pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib"], ["hydra/launcher=submitit_local"]], ids=str)
+@pytest.mark.parametrize(
+    "launcher",
+    [[], ["hydra/launcher=joblib"], pytest.param(["hydra/launcher=submitit_local"], marks=pytest.mark.slow)],
+    ids=str,
+)
 def test_a_sweep_over_judges_runs_each_attempt_once(lab, launcher):
     words = lab.make(tasks=10).words(*counting_agent(), "judge=keywords", "judge.threshold=0.5,0.9", "execution.k=2")
     done = cli("--multirun", *words, *launcher, "hydra.sweep.dir=sweep")
@@ -245,6 +249,7 @@ def test_reports_are_not_reused_silently_nor_across_a_changed_agent(lab, model, 
         rubricbench.run(f"resume={first.folder}")
 
 
+@pytest.mark.slow
 def test_a_cluster_survives_a_lost_worker_and_the_judge_limit_holds(lab, provider):
     provider.latency = 0.02
     words = lab.make(tasks=9).words(*counting_agent(1), "execution=dask", "execution.workers=3", "judge.concurrency=2")
@@ -260,6 +265,22 @@ def test_a_cluster_survives_a_lost_worker_and_the_judge_limit_holds(lab, provide
     assert process.returncode == 0, output
     assert scores(rubricbench.load("run")) == lab.expected()
     assert (agent_runs().total() >= 10, provider.calls, provider.peak_in_flight <= 2) == (True, 36, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "how",
+    [["execution=dask"], ["-m", "judge.threshold=0.5,0.9"], ["-m", "judge.threshold=0.5,0.9", "hydra/launcher=joblib"]],
+    ids=str,
+)
+def test_ctrl_c_at_a_terminal_ends_a_cluster_or_a_sweep_and_its_agents(lab, how):
+    with start(*lab.words(*counting_agent(300), "judge=keywords"), *how, process_group=0) as process:
+        wait_until(lambda: agent_runs().total() == 3)
+        descendants = psutil.Process(process.pid).children(recursive=True)
+        os.killpg(process.pid, signal.SIGINT)
+        output = process.communicate(timeout=60)[0]
+    assert (process.returncode, "resume=" in output, agent_runs().total()) == (1, True, 3), output
+    wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in descendants), seconds=30)
 
 
 def test_an_existing_scheduler_with_one_worker_runs_the_attempts(lab, model):

@@ -45,6 +45,14 @@ def test_the_five_row_sheet_in_the_docs_is_scored(provider, monkeypatch):
     assert (rubricbench.run(*command, *QUIET, quiet=True).score is not None, provider.calls) == (True, 5)
 
 
+def test_the_harness_in_the_docs_runs(monkeypatch):
+    Path("my_agent.py").write_text(blocks("architecture.md", "python")[0])
+    Path("my_conf/harness").mkdir(parents=True)
+    Path("my_conf/harness/parrot.yaml").write_text("_target_: my_agent.Parrot")
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert rubricbench.run("harness=parrot", *QUIET, config_dir="my_conf", quiet=True).metrics.agent == "parrot"
+
+
 def test_one_call_scores_a_report_and_the_next_is_free(provider, judge):
     provider.respond = lambda request: verdict(True)
     rubric = ["Is clear", {"criterion": "Is right", "weight": 3}, {"criterion": "Is rude", "weight": -2}]

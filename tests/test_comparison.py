@@ -122,8 +122,8 @@ def test_a_sweep_with_a_failed_job_is_compared_tracked_and_exits_with_1(lab, pro
 
 def test_parallel_runs_share_a_fresh_database_named_by_the_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/elsewhere.db")
-    processes = [start(f"benchmark.system={system}") for system in ("thorough", "hasty")]
-    assert not any("failed" in process.communicate()[0] for process in processes)
+    with start() as first, start("benchmark.system=hasty") as second:
+        assert "failed" not in first.communicate()[0] + second.communicate()[0]
     assert (len(mlflow_runs(f"sqlite:///{tmp_path}/elsewhere.db")[1]), Path("outputs/mlflow.db").exists()) == (2, False)
 
 

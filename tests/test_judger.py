@@ -82,6 +82,7 @@ def test_passing_faults_are_retried_once_each_and_retry_after_is_honoured(lab, p
         Failure(401, "Bad key"),
         Failure(404, "No such model"),
         Failure(400, "API key not valid"),
+        Failure(500, "image input is not supported"),  # as llama-server says it
         Failure(429, "You exceeded your quota: insufficient_quota", code="insufficient_quota"),
     ],
     ids=lambda failure: str(failure.status),

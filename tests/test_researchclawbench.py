@@ -10,7 +10,7 @@ from PIL import Image
 from support import MODELS, QUIET, attempt, issues, picture, read_json, scores, study, workspace
 
 import rubricbench
-from benchmarks.provider import judge_reply, score_for
+from benchmarks.provider import score_for
 from rubricbench import InputError
 
 
@@ -189,7 +189,9 @@ def test_preflight_stops_on_targets_and_judges_that_cannot_work(lab, provider, f
     assert provider.calls == 0
 
 
-@pytest.mark.parametrize(("agent", "mean"), [("openclaw", 16.64), ("nanobot", 12.81)])
+@pytest.mark.parametrize(
+    ("agent", "mean"), [pytest.param("openclaw", 16.64, marks=pytest.mark.slow), ("nanobot", 12.81)]
+)
 def test_the_published_leaderboard_is_reproduced(data, lab, agent, mean):
     root = data / "researchclawbench"
     reports = [
@@ -200,7 +202,6 @@ def test_the_published_leaderboard_is_reproduced(data, lab, agent, mean):
     results = rubricbench.run(
         *("benchmark=researchclawbench", f"benchmark.data_path={root}", "harness=reports", "harness.path=reports.json"),
         *("judge=labels", f"judge.path={root}/published_scores/{agent}.jsonl", *QUIET),
-        f"output_dir={lab.folder.parent / 'figures_in_common'}",
         quiet=True,
     )
     with (root / f"published_scores/{agent}.totals.csv").open() as totals:
@@ -209,11 +210,22 @@ def test_the_published_leaderboard_is_reproduced(data, lab, agent, mean):
     assert round(results.score, 2) == mean
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["nanobot", "openclaw"])
+def test_real_submissions_are_accepted_on_every_protocol(data, lab, provider, agent):
+    root, provider.keep_requests = data / "researchclawbench", False
+    for protocol in MODELS:
+        provider.reset()
+        results = run(lab, f"benchmark.data_path={root}", f"harness.path={root}/runs/{agent}", protocol=protocol)
+        assert (results.score is not None, provider.calls, provider.rejected) == (True, 154, [])
+        assert "unusable_figure" not in (results.folder / "summary.md").read_text()
+        assert agent != "nanobot" or provider.bill.billed_input <= 800_000
+
+
 def test_real_svg_only_submissions_are_accepted(data, lab, provider):
     root = data / "researchclawbench"
     svg_only = [path for path in root.glob("runs/*/*") if any(path.rglob("*.svg")) and not any(path.rglob("*.png"))]
     assert len(svg_only) == 2
-    provider.respond = judge_reply
     for path in svg_only:
         results = run(
             lab, f"benchmark.data_path={root}", f"harness.path={path.parent}", f"benchmark.sample_ids={path.name}"

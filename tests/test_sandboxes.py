@@ -11,8 +11,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import attempt, everything_in, issues, require, start, study, wait_until
+from support import attempt, cli, everything_in, issues, require, start, study, wait_until
 
+import rubricbench
 from benchmarks.provider import Failure, Provider, Reply, ToolCall
 from rubricbench import InputError
 from rubricbench.environments.bubblewrap import Bubblewrap
@@ -63,6 +64,8 @@ def sandbox(request):
 
 sandboxes = pytest.mark.parametrize("sandbox", ["bubblewrap", "podman"], indirect=True)
 environments = pytest.mark.parametrize("sandbox", ["host_process", "bubblewrap", "podman"], indirect=True)
+PODMAN_IS_SLOW = ["host_process", "bubblewrap", pytest.param("podman", marks=pytest.mark.slow)]
+lifetimes = pytest.mark.parametrize("sandbox", PODMAN_IS_SLOW, indirect=True)
 on_host = ["environment=host_process"]
 STUDY = ["benchmark=researchclawbench", "benchmark.data_path=."]
 
@@ -160,7 +163,7 @@ def lingering_agent():
     return agent(source), lambda: any(mark in (p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"]))
 
 
-@environments
+@lifetimes
 def test_a_timeout_ends_the_whole_tree_and_the_draft_is_scored(lab, sandbox):
     words, alive = lingering_agent()
     seconds = 15 if "podman" in str(sandbox) else 3
@@ -174,7 +177,7 @@ def test_a_timeout_ends_the_whole_tree_and_the_draft_is_scored(lab, sandbox):
     assert (results.score, alive()) == (lab.expected()["t0"], False)
 
 
-@environments
+@lifetimes
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_nothing_outlives_the_run(lab, sandbox, ending, request):
     words, alive = lingering_agent()
@@ -185,6 +188,12 @@ def test_nothing_outlives_the_run(lab, sandbox, ending, request):
     wait_until(lambda: not alive(), seconds=0 if ending == signal.SIGINT else 30)
     if "podman" in str(sandbox):
         wait_until(lambda: not subprocess.check_output([request.getfixturevalue("podman"), "ps", "-aq"]), seconds=30)
+
+
+def test_a_memory_limit_holds(lab, sandbox):
+    greedy = [*agent("print(len(bytearray(500 << 20)))"), *sandbox, "benchmark.limit=1", "judge=keywords"]
+    assert "MemoryError" in attempt(lab.run(*greedy, "environment.memory_mb=200"), "t0").issues[0].message
+    assert lab.run(*greedy).score is not None
 
 
 def test_placeholders_are_whole_values_and_meet_no_shell(lab):
@@ -204,6 +213,7 @@ def test_placeholders_are_whole_values_and_meet_no_shell(lab):
         ("raise SystemExit('Broken')", ("FATAL", "agent_crashed"), False),
         ("print('A report'); raise SystemExit(3)", ("ERROR", "agent_crashed"), True),
         ("pass", ("WARNING", "missing_submission"), True),
+        ("import os, shutil; shutil.rmtree('report'); open('report', 'w')", ("WARNING", "missing_submission"), True),
         ("print('x' * 11 * 2**20)", ("FATAL", "report_too_large"), False),
     ],
 )
@@ -240,6 +250,7 @@ def scripted_model(monkeypatch, sandbox):
         yield model
 
 
+@pytest.mark.slow
 def test_researchharness_does_a_study_in_its_role(lab, sandbox, scripted_model):
     study(lab.folder)
     result = attempt(lab.run(*STUDY, "harness=researchharness", *sandbox), "Energy_000")
@@ -251,6 +262,7 @@ def test_researchharness_does_a_study_in_its_role(lab, sandbox, scripted_model):
     assert (result.usage["agent"].calls, result.usage["agent"].cost_usd > 0) == (2, True)
 
 
+@pytest.mark.slow
 def test_researchharness_answers_runs_out_of_rounds_and_fails_on_an_outage(lab, sandbox, scripted_model):
     words = ["harness=researchharness", *sandbox, "benchmark.limit=1", "model.params.max_retries=0"]
     assert attempt(lab.run(*words), "t0").final_answer == "The final answer."
@@ -258,3 +270,32 @@ def test_researchharness_answers_runs_out_of_rounds_and_fails_on_an_outage(lab, 
     assert issues(attempt(lab.run(*words, "harness.max_rounds=1"), "t0"))[0] == ("ERROR", "agent_limit")
     scripted_model.respond = lambda _: Failure(503, retry_after=0.01)
     assert issues(attempt(lab.run(*words), "t0")) == [("FATAL", "model_request_failed")]
+
+
+REAL_PLOT = """
+import importlib, pathlib, subprocess, sys
+subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "svgwrite"], check=True)
+importlib.invalidate_caches()
+import svgwrite
+sizes = [path.stat().st_size for path in pathlib.Path("data").rglob("*") if path.is_file()]
+drawing = svgwrite.Drawing("report/images/sizes.svg", size=(20 * len(sizes), 100))
+for n, size in enumerate(sizes):
+    drawing.add(drawing.rect((20 * n, 0), (15, 100 * size / max(sizes))))
+drawing.save()
+pathlib.Path("report/report.md").write_text(f"There are {len(sizes)} files. ![Sizes](images/sizes.svg)")
+"""
+
+
+@pytest.mark.slow
+def test_the_default_command_completes_real_tasks_and_the_agent_installs_a_package(
+    data, provider, scripted_model, monkeypatch
+):
+    plot = ToolCall("Bash", {"command": f"python - <<'END'\n{REAL_PLOT}\nEND"})
+    scripted_model.respond = lambda request: "Done." if request.tool_results else Reply(tool_calls=[plot])
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.base_url("openai-chat"))
+    for task_id in ("Energy_001", "Physics_000"):
+        shutil.copytree(data / "researchclawbench/tasks" / task_id, f"tasks/{task_id}")
+    done = cli("benchmark=researchclawbench", "judge=gpt", "benchmark.data_path=tasks")
+    assert done.returncode == 0, done.output
+    for _, _, result in rubricbench.load(next(Path("outputs").glob("2*"))).run.attempts():
+        assert (result.issues, result.judgment.figures[0].path) == ([], "report/images/sizes.svg")

@@ -3,6 +3,7 @@
 import random
 import re
 import resource
+import shutil
 import signal
 import sqlite3
 import threading
@@ -10,11 +11,14 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import asked, cli, read_json, scores, start, wait_until
+from support import asked, attempt, cli, read_json, scores, start, wait_until
 
 import rubricbench
 from benchmarks.provider import Drop, Failure, Trickle, judge_reply
 from rubricbench import InputError
+from rubricbench.store.verdicts import VerdictStore
+
+STORED_SCORES = {"t0": 0.7777777777777778, "t1": 0.6666666666666666}
 
 
 @pytest.mark.parametrize(
@@ -122,6 +126,7 @@ def test_the_first_interrupt_drains_and_prints_the_command_that_resumes(lab, pro
         assert "Waiting for the calls in flight" in process.stdout.readline()
         release.set()
         output = process.stdout.read()
+        process.wait()
     assert (process.returncode, provider.calls, stored()) == (1, 3, 3)
     assert read_json("run/metrics.json")["series"][0]["value"] is None
     resume = re.search(r"-m rubricbench (resume=\S+)", output)[1]
@@ -169,6 +174,32 @@ def test_damage_inside_the_store_ends_the_run_with_a_message(lab, provider):
     done = cli(*lab.words())
     assert (done.returncode, provider.calls) == (1, 12)
     assert "is damaged" in done.output
+
+
+def test_what_format_1_stored_opens_whole(lab):
+    old = Path(shutil.copytree(Path(__file__).with_name("stored") / "format-1", "old"))
+    results = rubricbench.load(old / "run")
+    assert (scores(results), len(results.criteria)) == (STORED_SCORES, 8)
+    assert attempt(results, "t0").judgment.responses[0].error == "the reply is empty"
+    lab.make(tasks=2)
+    assert (
+        scores(lab.run(f"harness.path={old}/run", "judge=labels", f"judge.path={old}/run/criteria.csv"))
+        == STORED_SCORES
+    )
+    with sqlite3.connect(old / "verdicts.db") as db:
+        keys = [key.hex() for (key,) in db.execute("SELECT DISTINCT key FROM replies")]
+    assert len(VerdictStore(old / "verdicts.db").replies(keys)) == 9
+    url = results.metrics.config["judge.base_url"]
+    dry = cli(
+        *lab.words(
+            "resume=old/run",
+            f"judge.base_url={url}",
+            f"harness.path={shutil.copytree(old / 'run', 'copy')}",
+            "output_dir=old",
+            "dry_run=true",
+        )
+    )
+    assert re.search(r"gpt-6.2-sol +2 +0 +8 ", dry.stdout)  # two reports, nothing to buy, eight stored
 
 
 def test_newer_formats_are_refused(lab):

@@ -1,6 +1,5 @@
 """What benchmarks have in common: choosing tasks, checking them, and pinned downloads."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, PositiveInt
 
 from rubricbench.core.errors import InputError, listing, nearest
-from rubricbench.core.files import read_bytes
+from rubricbench.core.files import file_digest
 from rubricbench.core.records import Name, Record, Settings
 from rubricbench.core.rows import Row
 from rubricbench.core.tasks import Brief, Criterion, Dataset, Task
@@ -90,10 +89,6 @@ def weighted_share(rubric: Sequence[Criterion], values: Sequence[float]) -> floa
 def report_brief(task_id: str, question: str) -> Brief:
     request = "Answer with a complete research report in Markdown. Your final message must be the report itself."
     return Brief(task_id=task_id, prompt=f"{question}\n\n{request}")
-
-
-def file_digest(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path)).hexdigest()
 
 
 class Pin(Record):

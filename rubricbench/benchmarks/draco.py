@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from rubricbench.benchmarks.base import Pin, TextBenchmark, file_digest, report_brief, weighted_share
+from rubricbench.benchmarks.base import Pin, TextBenchmark, report_brief, weighted_share
 from rubricbench.benchmarks.researchrubrics import INSTRUCTIONS
+from rubricbench.core.files import file_digest
 from rubricbench.core.protocols import JudgePrompt
 from rubricbench.core.rows import Row, as_row
 from rubricbench.core.tables import parse_json, read_table

@@ -6,8 +6,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field, NonNegativeInt
 
-from rubricbench.benchmarks.base import Pin, Selectable, check_rubric, file_digest, weighted_share
+from rubricbench.benchmarks.base import Pin, Selectable, check_rubric, weighted_share
 from rubricbench.core.errors import InputError
+from rubricbench.core.files import file_digest
 from rubricbench.core.protocols import JudgePrompt
 from rubricbench.core.records import digest
 from rubricbench.core.rows import Row

@@ -1,5 +1,6 @@
 """Paths and files that come from users and agents."""
 
+import hashlib
 import os
 import re
 import uuid
@@ -22,6 +23,10 @@ def read_bytes(path: Path, limit: int = MAX_INPUT_BYTES) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
 
 
 def read_text(path: Path, limit: int = MAX_INPUT_BYTES) -> str:

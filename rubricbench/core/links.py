@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 FIGURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
-HTML_IMAGE = re.compile(r"""<img\b[^<>]*?\bsrc\s*=\s*["']?([^"'<>\s][^"'<>]*?)(?:["']|\s*/?>)""", re.IGNORECASE)
+HTML_IMAGE = re.compile(r"""<img\b[^<>]{0,1000}?\bsrc\s*=\s*["']?([^"'<>]{1,1000}?)(?:["']|\s?/?>)""", re.IGNORECASE)
 
 
 def is_figure(path: str) -> bool:

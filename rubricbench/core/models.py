@@ -75,11 +75,12 @@ class ModelSpec(Settings):
     def identity(self) -> dict[str, Any]:
         """All that can change a reply. It holds no credential."""
         url = urlsplit(self.base_url or "")
+        params = self.params.model_dump(exclude=DELIVERY_PARAMS, exclude_none=True)
         return {
             "id": self.id,
             "api_protocol": self.api_protocol,
             "endpoint": url.netloc.rpartition("@")[2] + url.path or None,
-            "params": self.params.model_dump(exclude=DELIVERY_PARAMS, exclude_none=True),
+            "params": {name: value for name, value in params.items() if not names_a_key(name)},
         }
 
     def problems(self, where: str, variables: str) -> list[str]:

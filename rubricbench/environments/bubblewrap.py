@@ -47,7 +47,8 @@ class Bubblewrap(Settings):
 
     def launch(self, job: Job, scratch: Path) -> Launch:
         python = Path(sys.base_prefix) / "bin" / f"python{sys.version_info.major}.{sys.version_info.minor}"
-        system = [*PROGRAMS, *(f"/etc/{name}" for name in f"{SETTINGS} {CERTIFICATES}".split()), sys.base_prefix]
+        system = [*PROGRAMS, *(f"/etc/{name}" for name in f"{SETTINGS} {CERTIFICATES}".split())]
+        system += [f"{sys.base_prefix}/{name}" for name in ("bin", "include", "lib", "lib64", "ssl")]  # it may be $HOME
         argv = [*self._isolation(), "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
         argv += _binds("--ro-bind-try", system) + self._masks([Path(folder) for folder in system])
         argv += ["--ro-bind-try", next(filter(os.path.exists, RESOLVERS), RESOLVERS[-1]), "/etc/resolv.conf"]

@@ -49,8 +49,13 @@ def own_files(workspace: Path) -> dict[str, int]:
         name = folder.rpartition("/")[2]
         return folder in (*INPUT_FOLDERS, "target_study") or name.startswith(".") or name in _INSTALLED
 
-    files = [(name, size) for name, size in regular_files(workspace, skip=foreign) if well_formed(name) == name]
+    files = [(name, size) for name, size in regular_files(workspace, skip=foreign) if _can_be_kept(name)]
     return dict(sorted(files, key=lambda file: (not is_figure(file[0]), not file[0].startswith("report/"), file[0])))
+
+
+def _can_be_kept(name: str) -> bool:
+    in_the_reports_way = name == "report" or name.startswith(f"{REPORT_PATH}/")
+    return well_formed(name) == name and len(name.encode()) < 2000 and not in_the_reports_way
 
 
 def collect(workspace: Path, figures_only: bool = False) -> Submission:

@@ -42,6 +42,8 @@ def _opened(name: str, content: bytes) -> Iterator[Image.Image]:
         yield image
     except Image.DecompressionBombError:
         raise UnusableImage(f"it has more than {MAX_PIXELS:,} pixels") from None
+    except MemoryError:  # this machine's fault, which must not lower a score
+        raise
     except Exception:  # decoders raise all kinds of errors on damaged files
         raise UnusableImage("it is not a readable image") from None
 

@@ -1,16 +1,16 @@
 """Verdicts from a file: people's, another tool's, or a run's own criteria.csv after correction."""
 
-import hashlib
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rubricbench.core.errors import InputError, listing
-from rubricbench.core.files import read_bytes
+from rubricbench.core.files import file_digest
 from rubricbench.core.records import Name, Settings, report_id
 from rubricbench.core.results import Vote
-from rubricbench.core.rows import Row, column_key, unescape_formula
+from rubricbench.core.rows import Row, unescape_formula
 from rubricbench.core.tables import read_table
 from rubricbench.core.tasks import VERDICT_FIELD, Scale, Task
 from rubricbench.judging.judges import Workload
@@ -29,7 +29,7 @@ class Labels(Settings):
 
     @cached_property
     def file_digest(self) -> str:
-        return hashlib.sha256(read_bytes(self.file)).hexdigest()
+        return file_digest(self.file)
 
     @cached_property
     def rows(self) -> dict[tuple[str, int], dict[int, Row]]:
@@ -67,7 +67,7 @@ class Labels(Settings):
             for index, row in rows.items():
                 if index >= len(rubric):
                     raise row.fault("index", f"task {task_id} has the criteria 0 to {len(rubric) - 1}")
-                if row.has("criterion") and column_key(row.text("criterion")) != column_key(rubric[index].text):
+                if row.has("criterion") and _skeleton(row.text("criterion")) != _skeleton(rubric[index].text):
                     raise row.fault("criterion", f"this is not the text of criterion {index} of task {task_id}")
                 if expected_report and row.text("report_id", expected_report).lower() != expected_report:
                     raise row.fault("report_id", "the label was given to another report than the one to be scored")
@@ -90,6 +90,11 @@ class Labels(Settings):
             )
             for row in (rows[criterion.index] for criterion in task.rubric)
         ]
+
+
+def _skeleton(text: str) -> str:
+    """What survives a trip through a spreadsheet, which may garble anything outside ASCII."""
+    return re.sub(r"[^A-Za-z0-9]+", "", text).lower()
 
 
 def _text(row: Row, column: str) -> str:

@@ -131,10 +131,12 @@ class Progress:
         share, elapsed = self._share_done, time.monotonic() - self._started
         left = timedelta(seconds=round(elapsed * (1 - share) / share)) if share else "?"
         agents_spent = self._agent.cost_usd or 0
-        spent = dollars(None if self._judge.cost_usd is None else self._judge.cost_usd + agents_spent)
+        spent = (
+            "cost unknown" if self._judge.cost_usd is None else f"{dollars(self._judge.cost_usd + agents_spent)} spent"
+        )
         return (
             f"{self._scored}/{self._attempts} reports · {self._settled:,}/{self._planned:,} calls · "
-            f"{self._judge.cache_share:.0%} cached · {spent} spent · {left} left"
+            f"{self._judge.cache_share:.0%} cached · {spent} · {left} left"
         )
 
     def _bar(self) -> RenderableType:

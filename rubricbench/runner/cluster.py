@@ -1,9 +1,10 @@
 """Attempts on a Dask cluster. A worker gets a harness and a brief; rubrics and judging stay on the driver."""
 
 import logging
+import queue
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 import joblib
@@ -16,6 +17,8 @@ from rubricbench.core.submissions import Assignment, Submission
 from rubricbench.runner.attempts import Perform, perform
 from rubricbench.runner.setup import DaskExecution
 
+SECONDS_TO_STOP = 5
+
 
 class _AlwaysRemote(DaskDistributedBackend):  # type: ignore[misc]
     def effective_n_jobs(self, n_jobs: int) -> int:
@@ -24,7 +27,7 @@ class _AlwaysRemote(DaskDistributedBackend):  # type: ignore[misc]
 
 
 @contextmanager
-def on_cluster(execution: DaskExecution, interrupt: threading.Event) -> Iterator[Perform]:
+def on_cluster(execution: DaskExecution) -> Iterator[Perform]:
     with ExitStack() as stack:
         threads = -(-execution.task_concurrency // execution.workers)
         address = execution.scheduler or stack.enter_context(
@@ -40,23 +43,26 @@ def on_cluster(execution: DaskExecution, interrupt: threading.Event) -> Iterator
             client = stack.enter_context(Client(address, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"execution.scheduler: no Dask scheduler answers at {address} ({error}).") from None
-        stop, ended = Event(client=client), threading.Event()
-        stack.callback(ended.set)
+        stop = Event(client=client)
 
-        def pass_interrupt_on() -> None:
-            while not ended.is_set():
-                if interrupt.wait(0.5):
-                    stop.set()
-                    return
-
-        def perform_remotely(harness: Harness, assignment: Assignment) -> Submission:
+        def through_joblib(harness: Harness, assignment: Assignment, result: queue.SimpleQueue[Submission]) -> None:
             job = joblib.delayed(perform)(harness, replace(assignment, stop=stop))
             try:
                 backend = _AlwaysRemote(client=client, wait_for_workers_timeout=600)
-                submission: Submission = joblib.Parallel(n_jobs=-1, backend=backend)([job])[0]
+                result.put(joblib.Parallel(n_jobs=-1, backend=backend)([job])[0])
             except Exception as error:  # Dask reruns a lost worker's job by itself, and this is when it gives up
-                return Submission().with_issue("FATAL", "cluster_failed", f"{type(error).__name__}: {error}")
-            return submission
+                result.put(Submission().with_issue("FATAL", "cluster_failed", f"{type(error).__name__}: {error}"))
 
-        threading.Thread(target=pass_interrupt_on, daemon=True).start()
+        def perform_remotely(harness: Harness, assignment: Assignment) -> Submission:
+            """Waits apart from joblib, which would wait for ever for workers that Ctrl-C has ended too."""
+            result: queue.SimpleQueue[Submission] = queue.SimpleQueue()
+            threading.Thread(target=through_joblib, args=(harness, assignment, result), daemon=True).start()
+            while not assignment.stop.is_set():
+                with suppress(queue.Empty):
+                    return result.get(timeout=0.5)
+            stop.set()
+            with suppress(queue.Empty):
+                return result.get(timeout=SECONDS_TO_STOP)
+            return Submission().stopped()
+
         yield perform_remotely

@@ -1,5 +1,6 @@
 """From Hydra's config to a Setup. Composing here leaves Hydra's global state alone."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 GROUPS = ("benchmark", "harness", "judge", "execution", "tracking")
 _SHARED = ("model", "environment")  # a harness refers to them, and users set them at the top level
 _QUOTING = """Quote a value that has spaces or signs in it twice, as in 'benchmark.category="AI & ML"'."""
+_composing = threading.Lock()  # Hydra's parser and plugins are shared
 
 
 @dataclass
@@ -69,7 +71,7 @@ def compose(arguments: Arguments) -> DictConfig:
             raise InputError(f"--config-dir: {folder} is not a folder.")
         search_path.prepend("command-line", f"file://{folder.resolve()}", anchor=SearchPathQuery(provider="schema"))
     mode = RunMode.MULTIRUN if arguments.multirun else RunMode.RUN
-    with config_errors():
+    with config_errors(), _composing:
         return ConfigLoaderImpl(search_path).load_configuration(arguments.config_name, list(arguments.overrides), mode)
 
 

@@ -79,7 +79,7 @@ def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger) -> 
         """A thread for each running attempt, which waits for its agent, here or on a cluster."""
         with (
             closing(judger),
-            _performer(plan.setup, attempts.interrupt) as run,
+            _performer(plan.setup) as run,
             ThreadPoolExecutor(plan.setup.execution.task_concurrency) as threads,
         ):
             for handed in [threads.submit(hand_over, task, number, run) for task, number in plan.attempts]:
@@ -96,12 +96,12 @@ def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger) -> 
     return results
 
 
-def _performer(setup: Setup, interrupt: threading.Event) -> AbstractContextManager[Perform]:
+def _performer(setup: Setup) -> AbstractContextManager[Perform]:
     if not isinstance(setup.execution, DaskExecution) or isinstance(setup.harness, Reports):
         return nullcontext(perform)
     from rubricbench.runner.cluster import on_cluster
 
-    return on_cluster(setup.execution, interrupt)
+    return on_cluster(setup.execution)
 
 
 @contextmanager

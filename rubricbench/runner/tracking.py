@@ -43,8 +43,9 @@ def track_and_exit(settings: Tracking, output_dir: Path, run: Run, exit_code: in
         return
     sys.stdout.flush()
     sys.stderr.flush()
-    arguments = [sys.executable, "-m", __name__, str(output_dir), str(run.folder), str(exit_code)]
-    os.execve(sys.executable, arguments, os.environ | {_SETTINGS: settings.model_dump_json()})
+    arguments = [sys.executable, "-P", "-m", __name__, str(output_dir), str(run.folder), str(exit_code)]
+    variables = {_SETTINGS: settings.model_dump_json(), "PYTHONPATH": os.pathsep.join(sys.path)}
+    os.execve(sys.executable, arguments, os.environ | variables)
 
 
 def _main(output_dir: str, folder: str, exit_code: str) -> int:
@@ -57,4 +58,4 @@ def _main(output_dir: str, folder: str, exit_code: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_main(*sys.argv[1:]))
+    os._exit(_main(*sys.argv[1:]))  # all is committed, and tearing MLflow down takes a second
