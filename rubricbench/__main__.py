@@ -23,9 +23,9 @@ from rubricbench.runner.arguments import Arguments, assignment, command
 from rubricbench.runner.dry_run import dry_run
 from rubricbench.runner.folders import Place
 from rubricbench.runner.preflight import Plan, preflight
+from rubricbench.runner.publishing import publish, publish_and_exit
 from rubricbench.runner.run import INTERRUPTED, execute
 from rubricbench.runner.setup import Setup
-from rubricbench.runner.tracking import track, track_and_exit
 
 OFFICIAL, NO_SCORE, BAD_INPUT = 0, 1, 2
 
@@ -93,9 +93,10 @@ def _launch(terminal: Terminal) -> int:
         terminal.warn(f"Error: the run in {folder} could not go on: {error}\nAll that was stored is kept.", "red")
         return _conclude(False, first.setup, place, terminal)
     code = _conclude(run.metrics.score.value is not None, first.setup, place, terminal)
-    if "litellm" in sys.modules and "rubricbench" in (Path(word).name for word in sys.orig_argv[:3]):
-        track_and_exit(first.setup.tracking, first.setup.output_dir, run, code)
-    track(first.setup.tracking, first.setup.output_dir, run, terminal)
+    own_process = os.name == "posix" and "rubricbench" in (Path(word).name for word in sys.orig_argv[:3])
+    if own_process and first.setup.tracking.enabled:
+        publish_and_exit(first.setup, run, code)
+    publish(first.setup, run, terminal)
     return code
 
 
@@ -140,7 +141,7 @@ def _sweep_job(arguments: Arguments, job: DictConfig) -> float | None:
     except (InputError, StoreError, OSError) as error:
         terminal.warn(f"Error in job {folder.name}: {error}", "red")
         return None
-    track(plan.setup.tracking, plan.setup.output_dir, outcome.run, terminal, sweep=folder.parent)
+    publish(plan.setup, outcome.run, terminal, sweep=folder.parent)
     if outcome.stop_reason == INTERRUPTED:
         raise KeyboardInterrupt
     return outcome.run.metrics.score.value

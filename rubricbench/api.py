@@ -26,8 +26,8 @@ from rubricbench.runner import config
 from rubricbench.runner.arguments import Arguments
 from rubricbench.runner.folders import Place
 from rubricbench.runner.preflight import judge_problems, preflight, standard_for
+from rubricbench.runner.publishing import publish
 from rubricbench.runner.run import execute, open_store
-from rubricbench.runner.tracking import track
 from rubricbench.store.runs import load_run
 from rubricbench.store.verdicts import VerdictStore
 
@@ -138,7 +138,7 @@ def run(*overrides: str, config_dir: str | Path | None = None, quiet: bool = Fal
         terminal.warn(warning)
     place = Place(config.folder_of(composed, multirun=False), arguments.to_keep(plan.setup.output_dir))
     finished = execute(plan, place, terminal).run
-    track(plan.setup.tracking, plan.setup.output_dir, finished, terminal)
+    publish(plan.setup, finished, terminal)
     return Results(finished)
 
 

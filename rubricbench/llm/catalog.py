@@ -7,7 +7,7 @@ from the store has no other need for it.
 import json
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -55,6 +55,11 @@ class ModelFacts:
         route = "responses/" if self.spec.api_protocol == "openai-responses" else ""
         return f"{_PROVIDERS[self.spec.api_protocol]}/{route}{self.spec.id}"
 
+    @cached_property
+    def _long_prompt_steps(self) -> list[int]:
+        """In thousands of tokens. Above each, the prices rise."""
+        return [int(match[1]) for key in self._facts if (match := _LONG_PROMPT_PRICE.fullmatch(key))]
+
     @property
     def _facts(self) -> dict[str, Any]:
         return _entry(self.litellm_name)
@@ -74,7 +79,7 @@ class ModelFacts:
     def context_tokens(self) -> int | None:
         return self._facts.get("max_input_tokens")
 
-    @property
+    @cached_property
     def cache_style(self) -> CacheStyle:
         protocol, name = self.spec.api_protocol, str(self.spec.id).lower()
         if protocol == "anthropic" or ("claude" in name and protocol in ("litellm", "openai-chat")):
@@ -123,8 +128,7 @@ class ModelFacts:
 
     def _list_prices(self, call: Usage, service_tier: str | None) -> Prices:
         facts = self._facts
-        steps = [int(match[1]) for key in facts if (match := _LONG_PROMPT_PRICE.fullmatch(key))]
-        step = max((step for step in steps if call.input_tokens > step * 1000), default=None)
+        step = max((step for step in self._long_prompt_steps if call.input_tokens > step * 1000), default=None)
         tier = f"{_PRICE_KEYS['input']}_{service_tier}"
         factor = 1.0
         if facts.get(tier) and facts.get(_PRICE_KEYS["input"]):

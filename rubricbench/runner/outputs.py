@@ -9,7 +9,6 @@ from rubricbench.core.results import AttemptResult, Metrics, Run, TaskResult
 from rubricbench.core.secrets import redact
 from rubricbench.core.usage import Usage
 from rubricbench.reporting import criteria
-from rubricbench.reporting.run_page import write_run_page
 from rubricbench.reporting.summary import Summary
 from rubricbench.reporting.tables import write_csv
 from rubricbench.runner.preflight import Plan
@@ -55,4 +54,3 @@ def write(summary: Summary, output_dir: Path) -> None:
     save_run(run)
     write_atomically(run.folder / "summary.md", redact(summary.markdown()))
     write_csv(run.folder / "criteria.csv", criteria.columns(run), criteria.rows(run))
-    write_run_page(summary)

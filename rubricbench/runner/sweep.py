@@ -12,8 +12,8 @@ from rubricbench.runner import folders
 from rubricbench.runner.comparing import compare_runs
 from rubricbench.runner.folders import Place
 from rubricbench.runner.preflight import Plan
+from rubricbench.runner.publishing import tolerating_failure
 from rubricbench.runner.run import open_store
-from rubricbench.runner.tracking import tolerating_failure
 
 
 def run_sweep(jobs: Mapping[Path, Plan], place: Place, launch: Callable[[], None], terminal: Terminal) -> bool:
@@ -24,7 +24,7 @@ def run_sweep(jobs: Mapping[Path, Plan], place: Place, launch: Callable[[], None
     with folders.locked(place.folder):
         open_store(setup.output_dir).close()
         if setup.tracking.enabled:
-            with tolerating_failure(terminal):
+            with tolerating_failure("MLflow tracking", terminal):
                 tracker = Tracker(setup.tracking, setup.output_dir)
                 parent = tracker.start(f"{setup.benchmark.name} sweep, {len(jobs)} runs", time.time())
         folders.open_sweep(
@@ -41,7 +41,7 @@ def run_sweep(jobs: Mapping[Path, Plan], place: Place, launch: Callable[[], None
             terminal.warn(str(error))
     official = comparison is not None and sum(run.value is not None for run in comparison.runs) == len(jobs)
     if tracker and parent:
-        with tolerating_failure(terminal):
+        with tolerating_failure("MLflow tracking", terminal):
             if comparison:
                 tracker.log_comparison(parent, comparison, files)
             tracker.end(parent, official)
