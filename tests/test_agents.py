@@ -10,11 +10,25 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import MODELS, attempt, cli, everything_in, failing, issues, read_json, scores, start, study, wait_until
+from support import (
+    MODELS,
+    attempt,
+    cli,
+    everything_in,
+    failing,
+    issues,
+    read_json,
+    require,
+    scores,
+    start,
+    study,
+    wait_until,
+)
 
 import rubricbench
 from benchmarks.provider import Failure, Provider, Reply, ToolCall, judge_reply
 from rubricbench import InputError
+from rubricbench.environments.bubblewrap import Bubblewrap
 
 
 @pytest.fixture
@@ -223,6 +237,18 @@ def test_a_sweep_over_judges_runs_each_attempt_once(lab, launcher):
     assert (list(first), first.nunique()) == (list(second), 20)
     assert read_json("sweep/comparison.json")["agreement"][0]["n_criteria"] == 80
     assert (cli("resume=sweep").returncode, agent_runs().total()) == (0, 20)
+
+
+def test_a_sweep_over_sandbox_settings_shares_nothing(lab):
+    require(not Bubblewrap().problems(), "bubblewrap and passt")
+    agent = [
+        "harness=command",
+        "harness.command=[mktemp,-u]",
+        "environment=bubblewrap",
+        "environment.network=true,false",
+    ]
+    assert cli("-m", *lab.words(*agent, "judge=keywords", "benchmark.limit=1", "hydra.sweep.dir=sweep")).returncode == 0
+    assert rubricbench.load("sweep/0").tasks.report[0] != rubricbench.load("sweep/1").tasks.report[0]
 
 
 def test_after_a_kill_resume_repeats_no_finished_attempt(lab):

@@ -103,6 +103,18 @@ def test_a_provider_that_is_down_stops_the_run(lab, provider):
     assert "in a row" in results.metrics.notes[0]
 
 
+def test_many_quick_refusals_do_not_stop_the_tasks_that_are_being_answered(lab, provider):
+    def respond(request):
+        if int(asked(request)[0][1:]) % 3:
+            return Failure(400, "The content was flagged.")
+        time.sleep(0.5)
+        return judge_reply(request)
+
+    provider.respond = respond
+    counts = lab.make(tasks=24, criteria=1, words=9).run("judge.concurrency=16").metrics.score.counts
+    assert (counts.evaluated, counts.invalidated) == (8, 16)
+
+
 @pytest.mark.parametrize("protocol", MODELS)
 def test_a_server_that_refuses_the_schema_is_asked_without_it(lab, provider, protocol):
     provider.respond = lambda r: (
@@ -190,6 +202,13 @@ def test_the_deadline_starts_with_the_first_call(lab, provider):
     provider.latency = 0.25
     results = lab.make(tasks=8, criteria=1).run("judge.concurrency=1", "execution.evaluation_timeout_seconds=1.5")
     assert results.score is not None
+
+
+def test_later_waits_for_a_slot_count_toward_the_deadline(lab, provider):
+    provider.latency = 0.3
+    results = lab.make(tasks=1, criteria=6).run("judge.concurrency=1", "execution.evaluation_timeout_seconds=0.7")
+    late = attempt(results, "t0")
+    assert (issues(late), len(late.judgment.responses)) == ([("ERROR", "evaluation_timeout")], provider.calls)
 
 
 @pytest.mark.parametrize("protocol", MODELS)

@@ -176,9 +176,20 @@ def test_links_out_of_the_workspace_are_never_followed(lab, provider, folder):
 
 
 def test_preflight_stops_on_targets_and_judges_that_cannot_work(lab, provider, folder):
-    for judge, message in [("judge.id=gpt-3.5-turbo", "cannot see images"), ("judge=keywords", "binary verdicts only")]:
+    mistakes = {
+        "judge.id=gpt-3.5-turbo": "cannot see images",
+        "judge=keywords": "binary verdicts only",
+        "benchmark.pass_threshold=101": "benchmark.pass_threshold",
+        "benchmark.max_generated_images=-1": "benchmark.max_generated_images",
+        "execution.attempt_strategy=pass": "use avg",
+    }
+    for mistake, message in mistakes.items():
         with pytest.raises(InputError, match=message):
-            run(lab, judge)
+            run(lab, mistake)
+    with pytest.raises(InputError, match="No judge is chosen"):
+        rubricbench.run(
+            "benchmark=researchclawbench", "benchmark.data_path=.", "harness=reports", "harness.path=workspaces"
+        )
     target = lab.folder / "tasks/Energy_000/target_study/images/target.png"
     target.write_text("damaged")
     with pytest.raises(InputError, match=r"target\.png cannot be used"):

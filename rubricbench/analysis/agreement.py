@@ -1,8 +1,8 @@
 """How far two judges agree on the same reports."""
 
-import heapq
-from collections.abc import Sequence
-from statistics import fmean
+from itertools import chain
+
+import numpy as np
 
 from rubricbench.analysis.statistics import cohens_kappa, correlation, macro_f1
 from rubricbench.core.records import Record
@@ -39,66 +39,60 @@ class Agreement(Record):
     disputed: list[Dispute]
 
 
-Judged = dict[tuple[str, int, str], Sequence[Verdict]]
-"""The verdicts of a run, by task, attempt and the digest of what was submitted."""
+class Judged:
+    """A run's verdicts. Two runs judged the same thing where a task, attempt, submission and rubric all match."""
 
-
-def judged(run: Run) -> Judged:
-    return {
-        (task.task_id, number, attempt.judgment.submission_digest): attempt.judgment.criteria
-        for task, number, attempt in run.attempts()
-        if attempt.final_answer.strip()
-    }
+    def __init__(self, run: Run) -> None:
+        self.verdicts: list[tuple[str, int, Verdict]] = []
+        self.reports: dict[tuple[str, int, str, int], range] = {}
+        for task, number, attempt in run.attempts():
+            criteria, start = attempt.judgment.criteria, len(self.verdicts)
+            if any(verdict.value is not None for verdict in criteria):
+                rubric = hash(tuple(verdict.criterion for verdict in criteria))
+                self.verdicts += [(task.task_id, number, verdict) for verdict in criteria]
+                self.reports[task.task_id, number, attempt.judgment.submission_digest, rubric] = range(
+                    start, len(self.verdicts)
+                )
+        self.values = np.array([verdict.value for *_, verdict in self.verdicts], dtype=float)  # NaN if undecided
+        self.weights = np.array([verdict.weight for *_, verdict in self.verdicts])
 
 
 def agreement(names: tuple[str, str], a: Judged, b: Judged, scale: Scale) -> Agreement | None:
-    pairs = [
-        (report, first, second, first.value, second.value)
-        for report in a
-        if report in b
-        for first, second in zip(a[report], b[report], strict=False)
-        if first.criterion == second.criterion and first.value is not None and second.value is not None
-    ]
-    if not pairs:
+    reports = [report for report in a.reports if report in b.reports]
+    in_a, in_b = (np.fromiter(chain.from_iterable(run.reports[key] for key in reports), int) for run in (a, b))
+    decided = ~np.isnan(a.values[in_a] + b.values[in_b])
+    if not decided.any():
         return None
-    *_, values_a, values_b = zip(*pairs, strict=True)
+    in_a, in_b = in_a[decided], in_b[decided]
+    x, y, weights = a.values[in_a], b.values[in_b], a.weights[in_a]
     if scale == "binary":
-        met_a, met_b = [_met(pair[1]) for pair in pairs], [_met(pair[2]) for pair in pairs]
-        measures = {"macro_f1": macro_f1(met_a, met_b), "kappa": cohens_kappa(met_a, met_b)}
+        # A share of votes counts as its majority, with a tie against the report.
+        met = [np.where(values == 0.5, weights < 0, values > 0.5) for values in (x, y)]
+        measures = {"macro_f1": macro_f1(*met), "kappa": cohens_kappa(*met)}
     else:
-        distance = fmean(abs(x - y) for *_, x, y in pairs)
-        measures = {"correlation": correlation(values_a, values_b), "mean_absolute_difference": distance}
-    worst = heapq.nlargest(MOST_DISPUTED, pairs, key=lambda pair: abs((pair[3] - pair[4]) * pair[1].weight))
+        measures = {"correlation": correlation(x, y), "mean_absolute_difference": float(np.abs(x - y).mean())}
+    worst = np.argsort(-np.abs((x - y) * weights), kind="stable")[:MOST_DISPUTED]
     return Agreement(
         a=names[0],
         b=names[1],
         scale=scale,
-        n_reports=len({pair[0] for pair in pairs}),
-        n_criteria=len(pairs),
-        leniency=fmean((x - y) * (-1 if first.weight < 0 else 1) for _, first, _, x, y in pairs),
-        disputed=[
-            Dispute(
-                task_id=task_id,
-                attempt=attempt,
-                index=first.index,
-                criterion=first.criterion,
-                weight=first.weight,
-                value_a=x,
-                value_b=y,
-                reasoning_a=_reasoning(first),
-                reasoning_b=_reasoning(second),
-            )
-            for (task_id, attempt, _), first, second, x, y in worst
-            if x != y
-        ],
+        n_reports=len(reports),
+        n_criteria=len(x),
+        leniency=float(np.where(weights < 0, y - x, x - y).mean()),
+        disputed=[_dispute(*a.verdicts[in_a[n]], b.verdicts[in_b[n]][2]) for n in worst if x[n] != y[n]],
         **measures,
     )
 
 
-def _met(verdict: Verdict) -> bool:
-    """A share of votes counts as its majority, with a tie against the report."""
-    return verdict.weight < 0 if verdict.value == 0.5 else (verdict.value or 0) > 0.5
-
-
-def _reasoning(verdict: Verdict) -> str:
-    return verdict.explanation.reasoning if verdict.explanation else ""
+def _dispute(task_id: str, attempt: int, a: Verdict, b: Verdict) -> Dispute:
+    return Dispute(
+        task_id=task_id,
+        attempt=attempt,
+        index=a.index,
+        criterion=a.criterion,
+        weight=a.weight,
+        value_a=a.value,
+        value_b=b.value,
+        reasoning_a=a.explanation.reasoning if a.explanation else "",
+        reasoning_b=b.explanation.reasoning if b.explanation else "",
+    )

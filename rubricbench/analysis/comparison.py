@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import fmean
 
 from rubricbench.analysis import statistics
-from rubricbench.analysis.agreement import Agreement, agreement, judged
+from rubricbench.analysis.agreement import Agreement, Judged, agreement
 from rubricbench.analysis.names import Traits, name_runs
 from rubricbench.core.records import Record
 from rubricbench.core.results import FORMAT_VERSION, Fingerprint, Interval, Run
@@ -83,13 +83,14 @@ def compare(runs: Sequence[Run], notes: Sequence[str] = ()) -> Comparison:
     for name, run in named.items():
         groups[run.metrics.fingerprint.id][name] = run
     standings = {standing.name: standing for group in groups.values() for standing in _standings(group)}
-    agreements = list(_agreements(named))
+    judged = {name: Judged(run) for name, run in named.items()}
+    agreements = list(_agreements(named, judged))
     return Comparison(
         fingerprints={run.metrics.fingerprint.id: run.metrics.fingerprint for run in runs},
         runs=list(standings.values()),
         differences=[difference for group in groups.values() for difference in _differences(group, standings)],
         agreement=agreements,
-        rankings=list(_rankings(named, agreements)),
+        rankings=list(_rankings(named, judged, agreements)),
         notes=list(notes),
     )
 
@@ -168,21 +169,22 @@ def _differences(group: Mapping[str, Run], standings: Mapping[str, Standing]) ->
     ]
 
 
-def _agreements(runs: Mapping[str, Run]) -> Iterator[Agreement]:
-    verdicts = {name: judged(run) for name, run in runs.items()}
+def _agreements(runs: Mapping[str, Run], judged: Mapping[str, Judged]) -> Iterator[Agreement]:
     for a, b in combinations(runs, 2):
         first, second = runs[a].metrics.fingerprint, runs[b].metrics.fingerprint
         comparable = (first.benchmark, first.scale) == (second.benchmark, second.scale)
-        if comparable and (found := agreement((a, b), verdicts[a], verdicts[b], first.scale)):
+        if comparable and (found := agreement((a, b), judged[a], judged[b], first.scale)):
             yield found
 
 
-def _rankings(runs: Mapping[str, Run], agreements: Sequence[Agreement]) -> Iterator[Ranking]:
+def _rankings(
+    runs: Mapping[str, Run], judged: Mapping[str, Judged], agreements: Sequence[Agreement]
+) -> Iterator[Ranking]:
     """For each two fingerprints under which at least two agents' reports were judged, on the tasks all share."""
     twins: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for found in agreements:
         (first, a), (second, b) = sorted((runs[name].metrics.fingerprint.id, name) for name in (found.a, found.b))
-        same_reports = found.n_reports == min(len(judged(runs[a])), len(judged(runs[b])))
+        same_reports = found.n_reports == min(len(judged[a].reports), len(judged[b].reports))
         if first != second and same_reports:
             twins[first, second].setdefault(a, b)
     for pairs in twins.values():

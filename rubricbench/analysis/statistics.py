@@ -5,8 +5,10 @@ They use scipy.special alone, because importing scipy.stats or scikit-learn take
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri, stdtr
 
 from rubricbench.analysis.intervals import MIN_TASKS, Z, t_quantile
@@ -22,11 +24,17 @@ def bootstrap_interval(values: Sequence[float]) -> Interval | None:
     """A seeded 95% percentile interval of the mean, expanded because the plain one is too narrow for few tasks."""
     if (n := len(values)) < MIN_TASKS:
         return None
-    generator, data = np.random.default_rng(SEED), np.asarray(values)
-    batches = max(1, n // 200)  # bounds the memory
-    means = [data[generator.integers(n, size=(RESAMPLES // batches, n))].mean(axis=1) for _ in range(batches)]
-    low, high = np.quantile(np.concatenate(means), [expanded_tail(n), 1 - expanded_tail(n)])
+    means = _resampling(n) @ np.asarray(values, dtype=float)
+    low, high = np.quantile(means, [expanded_tail(n), 1 - expanded_tail(n)])
     return float(low), float(high)
+
+
+@lru_cache(maxsize=1)
+def _resampling(n: int) -> NDArray[np.float64]:
+    """A row for each resample, with each task's share of it. The pairs of a comparison all use the same."""
+    rows = min(RESAMPLES, max(1000, 10**7 // n))  # fewer for thousands of tasks, to bound the memory
+    drawn = np.random.default_rng(SEED).integers(n, size=(rows, n)) + n * np.arange(rows)[:, None]
+    return np.bincount(drawn.ravel(), minlength=rows * n).reshape(rows, n) / n
 
 
 def expanded_tail(n: int) -> float:
@@ -59,17 +67,17 @@ def tasks_to_settle(differences: Sequence[float]) -> int | None:
     return max(MIN_TASKS, math.ceil(((Z + ndtri(0.8)) * np.std(differences, ddof=1) / mean) ** 2 + Z**2 / 2))
 
 
-def macro_f1(a: Sequence[bool], b: Sequence[bool]) -> float:
+def macro_f1(a: ArrayLike, b: ArrayLike) -> float:
     x, y = np.asarray(a), np.asarray(b)
     sides = [(x == label, y == label) for label in (False, True)]
     return float(np.mean([2 * (p & q).sum() / (p.sum() + q.sum()) for p, q in sides if p.any() or q.any()]))
 
 
-def cohens_kappa(a: Sequence[bool], b: Sequence[bool]) -> float | None:
+def cohens_kappa(a: ArrayLike, b: ArrayLike) -> float | None:
     x, y = np.asarray(a), np.asarray(b)
     chance = x.mean() * y.mean() + (1 - x.mean()) * (1 - y.mean())
     return None if chance == 1 else float(((x == y).mean() - chance) / (1 - chance))
 
 
-def correlation(a: Sequence[float], b: Sequence[float]) -> float | None:
+def correlation(a: NDArray[np.float64], b: NDArray[np.float64]) -> float | None:
     return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) > TOLERANCE and np.ptp(b) > TOLERANCE else None

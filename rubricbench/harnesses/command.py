@@ -50,10 +50,8 @@ class Command(Settings):
 
     def identity(self) -> dict[str, Any]:
         variables = {name: None if names_a_key(name) else redact(os.environ.get(name, "")) for name in self.env}
-        return {
-            "harness": {"command": list(map(redact, self.command)), "env": variables},
-            "environment": self.environment.name,
-        }
+        settings = {"command": list(map(redact, self.command)), "env": variables, "read_only": self.read_only}
+        return {"harness": settings | {"model_url": redact(self.model_url or "")}, "environment": self.environment.name}
 
     def problems(self) -> list[str]:
         problems = [] if self.command else ["harness.command is not set: give the agent's command line as a list"]

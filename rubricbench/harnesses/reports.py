@@ -70,10 +70,12 @@ class Reports(Settings):
                 f"{self.source} has no report for {len(absent)} of {len(tasks)} tasks: {names}. "
                 "Pass harness.missing=zero to score them zero, or harness.missing=skip to leave them out."
             )
-        fate = "scored zero" if self.missing == "zero" else "were left out"
-        notes = [f"{len(absent)} tasks had no report and {fate} (harness.missing={self.missing}): {names}."] * bool(
-            absent
-        )
+        notes = []
+        if absent:
+            fate = "Scored zero" if self.missing == "zero" else "Left out"
+            notes.append(
+                f"{fate} for want of a report (harness.missing={self.missing}), {len(absent)} in all: {names}."
+            )
         if (most := max(max(self.find(task.id), default=0) for task in tasks)) > k:
             notes.append(f"The reports go up to attempt {most}; execution.k={k} scored only the first {k}.")
         return [task for task in tasks if self.missing != "skip" or task.id not in absent], notes

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -85,7 +86,7 @@ class Judger:
         self._deadlines: dict[_Evaluation, float] = {}
         self._finished: list[Grading] = []
         self._closed = False
-        self._failures_in_a_row: Counter[str] = Counter()
+        self._failures_in_a_row: dict[str, list[str]] = {seat: [] for seat in self._clients}
         self._cache_watches = {seat: CacheWatch(client.facts) for seat, client in self._clients.items()}
 
     def submit(self, grading: Grading, retries: int) -> None:
@@ -105,7 +106,7 @@ class Judger:
         with self._pool:
             try:
                 while self._open or not self._closed:
-                    self._handle_events()
+                    self._handle_event()
                     self._enforce_limits()
                     self._dispatch()
                     while self._finished:
@@ -114,14 +115,11 @@ class Judger:
                 self.stop("The run failed.")
                 raise
 
-    def _handle_events(self) -> None:
+    def _handle_event(self) -> None:
+        """One at a time, so that a freed slot is filled again before the next reply is read."""
         next_deadline = next(iter(self._deadlines.values()), None)
-        try:
+        with suppress(queue.Empty):
             self._events.get(timeout=None if next_deadline is None else max(0, next_deadline - time.monotonic()))()
-            while True:
-                self._events.get_nowait()()
-        except queue.Empty:
-            pass
 
     def _admit(self, evaluation: _Evaluation) -> None:
         self._observer.calls_planned(len(evaluation.grading.needed), evaluation.grading.submission.usage)
@@ -143,11 +141,20 @@ class Judger:
             self._settle(self._fail(next(iter(self._deadlines)), "ERROR", "evaluation_timeout", message))
         if self._schedule.has_call() and self._budget.exhausted:
             self.stop(OVER_BUDGET)
+        if (streak := self._losing_streak()) and not any(evaluation.in_flight for evaluation in self._open):
+            self.stop(f"{len(streak)} reports in a row got no verdict. {streak[-1]}.")
         if self.stop_reason:
             for evaluation in list(self._open):
                 self._settle(evaluation)
 
+    def _losing_streak(self) -> list[str] | None:
+        return next(
+            (streak for streak in self._failures_in_a_row.values() if len(streak) >= FAILURES_BEFORE_STOP), None
+        )
+
     def _dispatch(self) -> None:
+        if self._losing_streak():  # refusals come faster than verdicts, so the calls in flight get to end the streak
+            return
         while not self.stop_reason and self._schedule.has_call() and self._slots.acquire(blocking=False):
             lane, ticket = self._schedule.take()
             self._clients[ticket.call.voter.seat].load()  # seconds that no deadline should count
@@ -202,7 +209,7 @@ class Judger:
         invalid = evaluation.grading.record(call, reply, reused=False)
         self._observer.call_returned(reply.usage, settled=not invalid)
         if not invalid:
-            self._failures_in_a_row[call.voter.seat] = 0
+            self._failures_in_a_row[call.voter.seat].clear()
         else:
             evaluation.invalid_replies[call.key] += 1
             if evaluation.invalid_replies[call.key] == TRIES_FOR_VALID_REPLY:
@@ -215,17 +222,14 @@ class Judger:
         evaluation, seat = ticket.evaluation, ticket.call.voter.seat
         evaluation.grading.note_error(ticket.call, message)
         if not (evaluation.failure or evaluation.retries_left or own_fault):
-            self._failures_in_a_row[seat] += 1
-            if self._failures_in_a_row[seat] == FAILURES_BEFORE_STOP:
-                self.stop(f"{FAILURES_BEFORE_STOP} reports in a row got no verdict. {message}.")
+            self._failures_in_a_row[seat].append(message)
         self._fail(evaluation, "FATAL", code, f"{message}.")
 
     def _fail(
         self, evaluation: _Evaluation, severity: Literal["FATAL", "ERROR"], code: str, message: str
     ) -> _Evaluation:
-        evaluation.failure = evaluation.failure or Issue(
-            severity=severity, phase="evaluate", code=code, message=message
-        )
+        if not evaluation.failure:
+            evaluation.failure = Issue(severity=severity, phase="evaluate", code=code, message=message)
         self._deadlines.pop(evaluation, None)
         for lane in evaluation.lanes:
             lane.calls.clear()

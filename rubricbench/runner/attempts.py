@@ -32,13 +32,14 @@ def perform(harness: Harness, assignment: Assignment) -> Submission:
 def agent_identity(setup: Setup) -> dict[str, object]:
     if isinstance(setup.harness, Reports):
         return setup.harness.identity()
-    limits = {"run_timeout_seconds": setup.execution.run_timeout_seconds}
-    return setup.harness.identity() | {"execution": limits, "benchmark": setup.benchmark.name}
+    surroundings = ("environment.", "execution.run_timeout_seconds")
+    settings = {key: value for key, value in setup.config.items() if key.startswith(surroundings)}
+    return setup.harness.identity() | settings | {"benchmark": setup.benchmark.name}
 
 
 def shared_store(setup: Setup, task: Task, sweep: Path) -> SubmissionStore:
     """Where the jobs of a sweep find each other's attempts."""
-    return SubmissionStore(sweep / SUBMISSIONS / digest(agent_identity(setup), task.brief.prompt)[:12])
+    return SubmissionStore(sweep / SUBMISSIONS / digest(agent_identity(setup), task.brief.model_dump())[:12])
 
 
 class Attempts:
@@ -69,25 +70,20 @@ class Attempts:
     def _try_until_finished(
         self, task: Task, number: int, run: Perform, store: SubmissionStore, earlier: Submission | None
     ) -> tuple[Submission, Usage, int]:
-        execution, harness = self._setup.execution, self._setup.harness
-        sees_budget = run is perform and not harness.runs_commands
+        harness, timeout = self._setup.harness, self._setup.execution.run_timeout_seconds
+        # Only an agent that calls its model through us, in this process, can be held to the budget call by call.
+        budget = self._budget if run is perform and not harness.runs_commands else None
         retried: list[Issue] = []
-        bought, retries = Usage(), execution.max_retries
+        bought, retries = Usage(), self._setup.execution.max_retries
         while True:
             if self._budget.exhausted:
                 self._judger.stop(OVER_BUDGET)
             if self._judger.stop_reason:
-                return (
-                    (earlier or Submission()).model_copy(update={"issues": tuple(retried)}).stopped(),
-                    bought,
-                    retries,
-                )
-            budget = self._budget if sees_budget else None
-            submission = run(
-                harness, Assignment(task.brief, number, execution.run_timeout_seconds, self.interrupt, budget, earlier)
-            )
+                unfinished = (earlier or Submission()).model_copy(update={"issues": tuple(retried)})
+                return unfinished.stopped(), bought, retries
+            submission = run(harness, Assignment(task.brief, number, timeout, self.interrupt, budget, earlier))
             bought += submission.usage
-            if not sees_budget:
+            if not budget:
                 self._budget.spend(submission.usage)
             update = {
                 "usage": submission.usage + (earlier.usage if earlier else Usage()),

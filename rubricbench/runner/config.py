@@ -1,5 +1,7 @@
 """From Hydra's config to a Setup. Composing here leaves Hydra's global state alone."""
 
+import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,10 +81,9 @@ def compose_resuming(arguments: Arguments) -> tuple[Arguments, DictConfig]:
     """With `resume=DIR`, the arguments of the run in that folder come back."""
     with config_errors():
         typed = OverridesParser.create().parse_overrides(list(arguments.overrides))
-    if folders := [
-        str(override.value()) for override in typed if override.key_or_group == "resume" and override.value()
-    ]:
-        arguments = arguments.resuming(Path(folders[-1]).expanduser())
+    values = {override.key_or_group: override.value() for override in typed}
+    if values.get("resume"):
+        arguments = arguments.resuming(Path(str(values["resume"])).expanduser())
     return arguments, compose(arguments)
 
 
@@ -122,13 +123,7 @@ def build(config: DictConfig) -> Setup:
         resume=Path(resume).expanduser().absolute() if resume else None,
         dry_run=config.dry_run,
         budget_usd=budget,
-        config={
-            name.replace("harness.model.", "model.").replace("harness.environment.", "environment."): _recorded(value)
-            for name, value in flat.items()
-            if not (
-                secrets.names_a_key(name) or name.startswith("tracking.") or name.endswith((".hidden", ".variables"))
-            )
-        },
+        config=_for_the_record(flat),
     )
 
 
@@ -141,10 +136,14 @@ def _plain(node: object) -> object:
     return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
 
 
-def _recorded(value: object) -> object:
-    if isinstance(value, list):
-        return list(map(_recorded, value))
-    return secrets.redact(value) if isinstance(value, str) else value
+def _for_the_record(flat: dict[str, Any]) -> dict[str, Any]:
+    """Under the names that users type, and without keys or what cannot bear on a score."""
+    kept = {
+        re.sub(r"^harness\.(?=model\.|environment\.)", "", name): value
+        for name, value in flat.items()
+        if not secrets.names_a_key(name) and not re.search(r"^tracking\.|\.(hidden|variables)$", name)
+    }
+    return dict(json.loads(secrets.redact(json.dumps(kept, default=str))))
 
 
 def _instantiate(name: str, node: Any) -> Any:
@@ -154,6 +153,8 @@ def _instantiate(name: str, node: Any) -> Any:
     fields = {key: _instantiate(key if key in _SHARED else f"{name}.{key}", value) for key, value in node.items()}
     if "_target_" not in fields:
         return fields
+    for hydras_own in ("_convert_", "_recursive_"):
+        fields.pop(hydras_own, None)
     try:
         return get_object(fields.pop("_target_"))(**fields)
     except ValidationError as error:
@@ -184,7 +185,8 @@ def config_errors() -> Iterator[None]:
         raise InputError(f"{error.override} cannot be parsed. {_QUOTING}") from None
     except (HydraException, OmegaConfBaseException, YAMLError, UnicodeDecodeError) as error:
         message = str(error).partition("\n\nConfig search path")[0].partition("\n    full_key")[0].strip()
-        cause = str(error.__cause__ or "").partition("\n")[0]
-        key = getattr(error, "full_key", None)
-        parts = [f"{key}: " * bool(key), message, f"\n{cause}" * (cause not in message)]
-        raise InputError("".join(parts) + f"\n{_QUOTING}" * ("EOF" in message or "Lexer" in message)) from None
+        if key := getattr(error, "full_key", None):
+            message = f"{key}: {message}"
+        if (cause := str(error.__cause__ or "").partition("\n")[0]) not in message:
+            message += f"\n{cause}"
+        raise InputError(message) from None

@@ -81,14 +81,11 @@ def preflight(setup: Setup) -> Plan:
     if not problems or getattr(benchmark, "data_path", None):  # no download for a run that cannot start
         with _noting(problems):
             dataset = benchmark.load(with_inputs=harness.runs_commands and not setup.dry_run)
-    tasks, notes = list(dataset.tasks) if dataset else [], list[str]()
-    if tasks and isinstance(harness, Reports):
-        with _noting(problems):
-            tasks, chosen = [], tasks
-            tasks, notes = harness.select(chosen, execution.k)
-    if tasks and jury:
-        with _noting(problems):
-            _check_judging(setup, jury, tasks)
+            tasks, notes = dataset.tasks, list[str]()
+            if isinstance(harness, Reports):
+                tasks, notes = harness.select(tasks, execution.k)
+            if jury:
+                _check_judging(setup, jury, tasks)
     if problems or not (jury and dataset):
         distinct = list(dict.fromkeys(problem.removesuffix(".") + "." for problem in problems))
         raise InputError(distinct[0] if len(distinct) == 1 else "\n- ".join(["The run cannot start:", *distinct]))
@@ -110,7 +107,7 @@ def _check_judging(setup: Setup, jury: Jury, tasks: Sequence[Task]) -> None:
         for number in range(1, setup.execution.k + 1):
             if not isinstance(setup.harness, Reports):
                 workload[task.id, number] = None
-            elif needs_verdicts(submission := existing_report(setup.harness, task, number)):
+            elif needs_verdicts(submission := _existing_report(setup.harness, task, number)):
                 workload[task.id, number] = submission.report
     has_figures = any(criterion.target_figure for task in tasks for criterion in task.rubric)
     for seat, judge in jury.members.items():
@@ -121,7 +118,7 @@ def _check_judging(setup: Setup, jury: Jury, tasks: Sequence[Task]) -> None:
     check_targets(tasks)
 
 
-def existing_report(reports: Reports, task: Task, number: int) -> Submission:
+def _existing_report(reports: Reports, task: Task, number: int) -> Submission:
     found = reports.find(task.id).get(number)
     return found.submission if found else Submission()
 
