@@ -79,12 +79,13 @@ def agreement(names: tuple[str, str], a: Judged, b: Judged, scale: Scale) -> Agr
         n_reports=len(reports),
         n_criteria=len(x),
         leniency=float(np.where(weights < 0, y - x, x - y).mean()),
-        disputed=[_dispute(*a.verdicts[in_a[n]], b.verdicts[in_b[n]][2]) for n in worst if x[n] != y[n]],
+        disputed=[_dispute(a, int(in_a[n]), b, int(in_b[n])) for n in worst if x[n] != y[n]],
         **measures,
     )
 
 
-def _dispute(task_id: str, attempt: int, a: Verdict, b: Verdict) -> Dispute:
+def _dispute(first: Judged, in_first: int, second: Judged, in_second: int) -> Dispute:
+    (task_id, attempt, a), (*_, b) = first.verdicts[in_first], second.verdicts[in_second]
     return Dispute(
         task_id=task_id,
         attempt=attempt,
