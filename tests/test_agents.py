@@ -226,7 +226,7 @@ def agent_runs():
 
 @pytest.mark.parametrize(
     "launcher",
-    [[], ["hydra/launcher=joblib"], pytest.param(["hydra/launcher=submitit_local"], marks=pytest.mark.slow)],
+    [[], *(pytest.param([f"hydra/launcher={name}"], marks=pytest.mark.slow) for name in ("joblib", "submitit_local"))],
     ids=str,
 )
 def test_a_sweep_over_judges_runs_each_attempt_once(lab, launcher):
@@ -239,6 +239,7 @@ def test_a_sweep_over_judges_runs_each_attempt_once(lab, launcher):
     assert (cli("resume=sweep").returncode, agent_runs().total()) == (0, 20)
 
 
+@pytest.mark.slow
 def test_a_sweep_over_sandbox_settings_shares_nothing(lab):
     require(not Bubblewrap().problems(), "bubblewrap and passt")
     agent = [

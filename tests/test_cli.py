@@ -56,6 +56,7 @@ def test_a_task_without_a_score_gives_exit_code_1(lab, provider):
     assert re.search(r"3/3 reports . 8/8 calls . \d+% cached . \$[\d.]+ spent", done.stderr)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_bar(lab, provider):
     provider.latency = 0.3
     ours, theirs = pty.openpty()

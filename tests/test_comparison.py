@@ -120,6 +120,7 @@ def test_a_sweep_with_a_failed_job_is_compared_tracked_and_exits_with_1(lab, pro
     assert {"report.html", "details", "criteria.csv", "task_scores.json"} <= artifacts[1]
 
 
+@pytest.mark.slow
 def test_parallel_runs_share_a_fresh_database_named_by_the_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/elsewhere.db")
     with start() as first, start("benchmark.system=hasty") as second:

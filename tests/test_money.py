@@ -62,6 +62,7 @@ def test_a_capped_run_keeps_what_it_bought_and_continues_to_the_same_total(lab, 
     assert spent + rest.metrics.usage["judge"].cost_usd == pytest.approx(uncapped.cost_usd, rel=0.02)
 
 
+@pytest.mark.slow
 def test_one_budget_caps_a_whole_sweep(lab, provider):
     budget = f"budget_usd={1.2 * lab.run().metrics.usage['judge'].cost_usd}"
     provider.reset()

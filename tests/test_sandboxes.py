@@ -222,6 +222,7 @@ def test_a_crash_without_a_report_is_never_a_zero(lab, source, first_issue, scor
     assert (issues(attempt(results, "t0"))[0], results.score is not None) == (first_issue, scored)
 
 
+@pytest.mark.slow
 def test_auto_takes_an_engine_then_bubblewrap_and_never_the_host(lab, sandbox, podman, monkeypatch):
     words = [*agent("print('Report')"), "benchmark.limit=1", "environment.image=localhost/tiny"]
     limits = 'environment.run_args=["--ulimit=nofile=1024:1024","--ulimit=nproc=1024:1024"]'

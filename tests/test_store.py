@@ -134,6 +134,7 @@ def test_the_first_interrupt_drains_and_prints_the_command_that_resumes(lab, pro
     assert provider.calls == 12
 
 
+@pytest.mark.slow
 def test_the_second_interrupt_exits_at_once(lab, provider):
     release = threading.Event()
     provider.respond = lambda request: release.wait(200) and judge_reply(request)
@@ -218,7 +219,7 @@ def test_a_full_disk_stops_the_spending_and_keeps_what_was_stored(lab, provider)
     done = cli(*lab.words("judge.concurrency=2"), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
     kept = stored()
     assert done.returncode == 1
-    assert "could not go on" in done.output
+    assert "verdicts.db cannot be used" in done.output
     assert "resume=" in done.output
     assert 0 < kept <= provider.calls <= kept + 3
     provider.reset()
