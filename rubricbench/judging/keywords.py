@@ -39,9 +39,8 @@ class Keywords(Settings):
         for criterion, wanted in zip(task.rubric, terms, strict=True):
             total = math.fsum(idf[term] for term in wanted)
             covered = math.fsum(idf[term] for term in wanted & in_report) / (total or 1)
-            reasoning = (
-                f"The report has {covered:.0%} of the criterion's weighted terms; {self.threshold:.0%} are needed."
-            )
+            share = math.floor(100 * covered)  # rounded up, a near miss would read as enough
+            reasoning = f"The report has {share}% of the criterion's weighted terms; {self.threshold:.0%} are needed."
             if criterion.weight < 0:
                 covered, reasoning = 0, "Word overlap cannot show a fault, so a penalty is never met."
             votes.append(Vote(judge=self.label, value=covered >= self.threshold, reasoning=reasoning))
