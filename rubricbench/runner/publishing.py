@@ -4,7 +4,7 @@ import gc
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,9 +32,11 @@ def tolerating_failure(what: str, terminal: Terminal) -> Iterator[None]:
 
 
 def publish(setup: "Setup", run: Run, terminal: Terminal, sweep: Path | None = None) -> None:
-    _write_page(run, terminal)
+    with tolerating_failure("Writing report.html", terminal):
+        write_run_page(Summary(run))
     if setup.tracking.enabled:
-        _track(setup.tracking, setup.output_dir, run, terminal, sweep)
+        with tolerating_failure("MLflow tracking", terminal):
+            _track(Tracker(setup.tracking, setup.output_dir), run, sweep)
 
 
 def publish_and_exit(setup: "Setup", run: Run, exit_code: int) -> None:
@@ -46,40 +48,31 @@ def publish_and_exit(setup: "Setup", run: Run, exit_code: int) -> None:
     os.execve(sys.executable, arguments, os.environ | variables)
 
 
-def _write_page(run: Run, terminal: Terminal) -> None:
-    with tolerating_failure("Writing report.html", terminal):
-        write_run_page(Summary(run))
+def _track(tracker: Tracker, run: Run, sweep: Path | None = None) -> None:
+    own, parent = read_manifest(run.folder), read_manifest(sweep) if sweep else None
+    assert own
+    name = f"{run.metrics.agent} · {run.metrics.judge}"
+    name = parent.job_names.get(run.folder.name, name) if parent else name
+    tracker.log_run(tracker.start(name, own.started_at, parent.tracking_id if parent else None), Summary(run))
 
 
-def _track(
-    settings: Tracking,
-    output_dir: Path,
-    run: Run,
-    terminal: Terminal,
-    sweep: Path | None = None,
-    await_page: Callable[[], None] = lambda: None,
-) -> None:
-    with tolerating_failure("MLflow tracking", terminal):
-        own, parent = read_manifest(run.folder), read_manifest(sweep) if sweep else None
-        assert own
-        name = f"{run.metrics.agent} · {run.metrics.judge}"
-        name = parent.job_names.get(run.folder.name, name) if parent else name
-        tracker = Tracker(settings, output_dir)
-        await_page()
-        tracker.log_run(tracker.start(name, own.started_at, parent.tracking_id if parent else None), Summary(run))
+def _write_page(folder: Path, terminal: Terminal) -> None:
+    with suppress(KeyboardInterrupt), tolerating_failure("Writing report.html", terminal):
+        write_run_page(Summary(load_run(folder)))
 
 
 def _main(output_dir: str, folder: str, exit_code: str) -> int:
-    """The page is written on another core while MLflow starts."""
-    run, terminal = load_run(Path(folder)), Terminal()
-    page = multiprocessing.get_context("fork").Process(target=_write_page, args=(run, terminal))
+    """The page is written on another core while MLflow starts. Only one of the two holds the run at a time."""
+    terminal = Terminal()
+    remember_environment()
+    page = multiprocessing.get_context("fork").Process(target=_write_page, args=(Path(folder), terminal))
     page.start()
     gc.disable()  # the rest is mostly imports, and soon over
-    remember_environment()
-    with suppress(KeyboardInterrupt):
-        settings = Tracking.model_validate_json(os.environ[_SETTINGS])
-        _track(settings, Path(output_dir), run, terminal, await_page=page.join)
+    with suppress(KeyboardInterrupt), tolerating_failure("MLflow tracking", terminal):
+        tracker = Tracker(Tracking.model_validate_json(os.environ[_SETTINGS]), Path(output_dir))
         page.join()
+        _track(tracker, load_run(Path(folder)))
+    page.join()
     return int(exit_code)
 
 
