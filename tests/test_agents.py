@@ -279,19 +279,19 @@ def test_reports_are_not_reused_silently_nor_across_a_changed_agent(lab, model, 
 @pytest.mark.slow
 def test_a_cluster_survives_a_lost_worker_and_the_judge_limit_holds(lab, provider):
     provider.latency = 0.02
-    words = lab.make(tasks=9).words(*counting_agent(1), "execution=dask", "execution.workers=3", "judge.concurrency=2")
+    words = lab.make(tasks=9).words(*counting_agent(), "execution=dask", "execution.workers=3", "judge.concurrency=2")
+    stuck = Path("stuck").absolute()
+    with Path("agent.sh").open("a") as script:  # the first try at t4 names its supervisor and never ends
+        script.write(f'\nif grep -q "number 4" "$1" && ln -s $PPID {stuck}; then sleep 600; fi; true')
     with start(*words, "execution.task_concurrency=3", "hydra.run.dir=run") as process:
-        wait_until(lambda: agent_runs().total() >= 4)
-        descendants = psutil.Process(process.pid).children(recursive=True)
-        workers = {
-            child.ppid() for child in descendants if child.is_running() and "supervisor.py" in str(child.cmdline())
-        }
-        assert process.pid not in workers
-        os.kill(workers.pop(), signal.SIGKILL)
-        output = process.communicate()[0]
+        wait_until(stuck.is_symlink)
+        worker = psutil.Process(int(stuck.readlink().name)).parent()
+        assert worker in psutil.Process(process.pid).children(recursive=True)
+        worker.kill()
+        output = process.communicate(timeout=120)[0]
     assert process.returncode == 0, output
     assert scores(rubricbench.load("run")) == lab.expected()
-    assert (agent_runs().total() >= 10, provider.calls, provider.peak_in_flight <= 2) == (True, 36, True)
+    assert (agent_runs()["Question number 4?"], provider.calls, provider.peak_in_flight <= 2) == (2, 36, True)
 
 
 @pytest.mark.slow
