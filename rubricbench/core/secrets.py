@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 from typing import Annotated, AnyStr
 
 from pydantic import AfterValidator, SecretStr
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, SecretStr
 REDACTED = "[redacted]"
 
 _known: tuple[str, ...] = ()
+_remembering = threading.Lock()
 
 
 def names_a_key(name: str) -> bool:
@@ -22,7 +24,8 @@ def remember(value: str) -> None:
     # Local servers take stand-ins such as "none" or "EMPTY"; hiding those would damage ordinary prose.
     if len(value) < 6 or (len(value) < 16 and (value.isalpha() or value.isdigit())):
         return
-    _known = tuple(sorted({*_known, value, json.dumps(value)[1:-1]}, key=len, reverse=True))
+    with _remembering:  # or of two threads' keys, one could be forgotten
+        _known = tuple(sorted({*_known, value, json.dumps(value)[1:-1]}, key=len, reverse=True))
 
 
 def remember_in_url(text: str) -> None:
