@@ -1,6 +1,5 @@
 """A small tool loop: search, read, and write the report."""
 
-import json
 import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -18,7 +17,7 @@ from rubricbench.harnesses.conversation import Conversation, as_report
 from rubricbench.harnesses.web_tools import TOOLS, WebTools
 from rubricbench.llm.catalog import ModelFacts
 from rubricbench.llm.failures import RequestError
-from rubricbench.llm.messages import CHARACTERS_PER_TOKEN, Message
+from rubricbench.llm.messages import Message, estimate_tokens
 
 ROLE = """\
 You are a careful researcher. Use the search tool to find sources and the visit tool to read them; call several \
@@ -84,7 +83,7 @@ class SearchAgent(Settings):
             except RequestError as error:
                 if not error.overflow:
                     raise
-                _shorten(messages, _tokens(messages) * 0.6)
+                _shorten(messages, estimate_tokens(messages) * 0.6)
                 return self._last_turn(conversation, "the model's context")
             if not completion.message.get("tool_calls"):
                 return as_report(completion)
@@ -94,12 +93,12 @@ class SearchAgent(Settings):
         return SHARE_FOR_RESEARCH * min(self.max_context_tokens, ModelFacts(self.model).context_tokens or math.inf)
 
     def _limit_reached(self, conversation: Conversation) -> str | None:
-        used = conversation.seconds_used
-        if sum(message["role"] == "assistant" for message in conversation.messages) >= self.max_rounds:
+        messages, used = conversation.messages, conversation.seconds_used
+        if sum(message["role"] == "assistant" for message in messages) >= self.max_rounds:
             return "harness.max_rounds"
         if used > min(self.max_seconds, SHARE_FOR_RESEARCH * (used + conversation.seconds_left)):
             return "its time"
-        if _tokens(conversation.messages) > self._context_tokens or conversation.messages[-1]["content"] == LAST_TURN:
+        if estimate_tokens(messages) > self._context_tokens or messages[-1]["content"] == LAST_TURN:
             return "harness.max_context_tokens"
         return None
 
@@ -120,12 +119,8 @@ def _answers(tools: WebTools, calls: list[dict[str, Any]]) -> list[Message]:
         return list(pool.map(answer, calls))
 
 
-def _tokens(messages: list[Message]) -> float:
-    return len(json.dumps(messages)) / CHARACTERS_PER_TOKEN
-
-
 def _shorten(messages: list[Message], tokens: float) -> None:
     """Drops tool results from the end, which leaves the cached beginning whole."""
     for message in reversed(messages):
-        if message["role"] == "tool" and _tokens(messages) > tokens:
+        if message["role"] == "tool" and estimate_tokens(messages) > tokens:
             message["content"] = DROPPED

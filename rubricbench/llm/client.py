@@ -14,7 +14,7 @@ from rubricbench.core.secrets import redact
 from rubricbench.core.usage import Budget, Usage
 from rubricbench.llm.catalog import ModelFacts
 from rubricbench.llm.failures import RequestError
-from rubricbench.llm.messages import CHARACTERS_PER_TOKEN, Message, with_provider_marks
+from rubricbench.llm.messages import Message, estimate_tokens, with_provider_marks
 from rubricbench.llm.throttle import POLL_SECONDS, Throttle
 
 MAX_RETRY_AFTER_SECONDS = 600
@@ -24,6 +24,8 @@ OFFICIAL_URLS = {
     "anthropic": "https://api.anthropic.com",
     "gemini": "https://generativelanguage.googleapis.com/v1beta",
 }
+# We price calls ourselves. Given no price, or zero, LiteLLM spends a fifth of each call's CPU in search of one.
+_NO_PRICE_SEARCH = {"input_cost_per_token": 1e-18, "output_cost_per_token": 1e-18}
 
 
 @dataclass(frozen=True)
@@ -102,17 +104,18 @@ class Client:
             return completion
 
     def _send(self, request: dict[str, Any], schema: dict[str, Any] | None) -> Completion:
-        from rubricbench.llm.transport import load_litellm, thread_client
+        from rubricbench.llm.transport import connection, load_litellm
 
         litellm = load_litellm()
         extras: dict[str, Any] = {"messages": with_provider_marks(request["messages"], self.facts.cache_style)}
         if schema:
             json_schema = {"name": "verdict", "strict": True, "schema": schema}
             extras["response_format"] = {"type": "json_schema", "json_schema": json_schema}
-        if self._spec.api_protocol != "litellm":  # other providers may want a client of their own kind
-            extras["client"] = thread_client(request["timeout"])
         try:
-            response = litellm.completion(**request | extras)
+            with connection(request["timeout"]) as client:
+                if self._spec.api_protocol != "litellm":  # other providers may want a client of their own kind
+                    extras["client"] = client
+                response = litellm.completion(**request | extras)
         except Exception as cause:
             error = RequestError(cause, ever_answered=self._throttle.answers > 0)
             if error.empty_reply:
@@ -141,13 +144,15 @@ class Client:
         if self.facts.cache_style == "breakpoint":  # unless it is explicit, every prompt is written at a premium
             request["prompt_cache_options"] = {"mode": "explicit"}
             request["prompt_cache_key"] = cache_key
+        if not self.facts.listed:
+            request |= _NO_PRICE_SEARCH
         return request
 
     def _completion(self, response: Any, request: dict[str, Any]) -> Completion:
         counts = response.usage.model_dump() if getattr(response, "usage", None) else {}
         usage = self.facts.usage(counts, getattr(response, "service_tier", None) or self._spec.params.service_tier)
         # A server that reports no usage must not make the budget blind.
-        guess = None if usage.input_tokens else {"prompt_tokens": len(str(request["messages"])) // CHARACTERS_PER_TOKEN}
+        guess = None if usage.input_tokens else {"prompt_tokens": estimate_tokens(request["messages"])}
         self._budget.spend(self.facts.usage(guess, None) if guess else usage)
         if not (response and response.choices):
             return Completion("", "empty", usage, {"role": "assistant", "content": ""})

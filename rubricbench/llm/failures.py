@@ -6,6 +6,7 @@ from email.utils import parsedate_to_datetime
 
 from rubricbench.core.secrets import redact
 
+_LITELLM_NOISE = re.compile(r"\b(litellm\.)?\w+(Error|Exception|Timeout)( -|:) ")
 _OVERFLOW = re.compile(r"context.?(window|length|size)|prompt is too long|too many tokens|token count.*exceeds", re.I)
 _SCHEMA = re.compile(r"schema|response.?format|structured.?output|output_(format|config)|text\.format|json.mode", re.I)
 _EMPTY = re.compile(r"Unknown items in responses API response|no 'choices'|empty choices", re.I)
@@ -23,11 +24,7 @@ class RequestError(Exception):
 
     def __init__(self, error: Exception, ever_answered: bool) -> None:
         text = redact(f"{type(error).__name__}: {error}").partition("\nTraceback")[0]
-        text = (
-            re.sub(r"\b(litellm\.)?\w+(Error|Exception|Timeout)( -|:) ", "", text)
-            .partition(". Handle with `")[0]
-            .strip()
-        )
+        text = _LITELLM_NOISE.sub("", text).partition(". Handle with `")[0].strip()
         self.status: int = getattr(error, "status_code", None) or 500
         super().__init__(f"{text[:600]} (status {self.status})")
         body = f"{error} {getattr(error, 'code', '')} {getattr(error, 'body', '')}"

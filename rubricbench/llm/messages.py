@@ -1,6 +1,8 @@
 """Messages in OpenAI's shape, with a neutral cache mark that becomes what each provider wants."""
 
 import base64
+import json
+import re
 from typing import Any
 
 from rubricbench.llm.catalog import CacheStyle
@@ -27,6 +29,11 @@ def text_block(text: str, cached: bool = False) -> Block:
 def image_block(content: bytes) -> Block:
     kind = "png" if content.startswith(b"\x89PNG") else "jpeg"
     return {"type": "image_url", "image_url": {"url": f"data:image/{kind};base64,{base64.b64encode(content).decode()}"}}
+
+
+def estimate_tokens(messages: list[Message]) -> int:
+    text, images = re.subn(r'"url": "data:image/[^"]*', "", json.dumps(messages))
+    return len(text) // CHARACTERS_PER_TOKEN + images * TOKENS_PER_IMAGE
 
 
 def with_provider_marks(messages: list[Message], style: CacheStyle) -> list[Message]:

@@ -1,4 +1,4 @@
-"""Loads LiteLLM so that it contacts nobody but the model, and gives each thread a connection of its own."""
+"""Loads LiteLLM so that it contacts nobody but the model, and gives each request a connection to itself."""
 
 import logging
 import os
@@ -6,11 +6,14 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 import httpx
+
+MAX_RESPONSE_BYTES = 20 * 2**20
 
 _SETTINGS = {
     "LITELLM_OFFLINE_MODE": "true",
@@ -20,7 +23,10 @@ _SETTINGS = {
     "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER": "true",
 }
 _loading = threading.Lock()
-_thread = threading.local()
+_idle: list["_Connection"] = []
+"""Kept for the whole process, so that each call of the Python API does not connect anew."""
+if hasattr(os, "register_at_fork"):  # two processes on one socket would read each other's replies
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 def load_litellm() -> ModuleType:
@@ -42,18 +48,30 @@ def _import_litellm() -> ModuleType:
     return module
 
 
-def thread_client(timeout_seconds: float) -> Any:
-    """This thread's HTTP client, set for a request that starts now.
+@contextmanager
+def connection(timeout_seconds: float) -> Iterator[Any]:
+    """Lends one request an HTTP client. One shared client stops at 100 requests, and gave stray errors above."""
+    try:
+        lent = _idle.pop()
+    except IndexError:
+        lent = _Connection()
+    lent.deadline = time.monotonic() + timeout_seconds
+    try:
+        yield lent.handler
+    finally:
+        _idle.append(lent)
 
-    A shared pool stops at 100 requests, and gave stray errors under 256 threads.
-    """
-    from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
-    if not hasattr(_thread, "client"):
-        hooks = {"response": [_bound_total_time]}
-        _thread.client = HTTPHandler(client=httpx.Client(verify=_ssl_context(), event_hooks=hooks))
-    _thread.deadline = time.monotonic() + timeout_seconds
-    return _thread.client
+class _Connection:
+    def __init__(self) -> None:
+        from litellm.llms.custom_httpx.http_handler import HTTPHandler
+
+        self.deadline = 0.0
+        self.handler = HTTPHandler(client=httpx.Client(verify=_ssl_context(), event_hooks={"response": [self._bound]}))
+
+    def _bound(self, response: httpx.Response) -> None:
+        assert isinstance(response.stream, httpx.SyncByteStream)
+        response.stream = _BoundedStream(response.stream, self.deadline)
 
 
 @cache
@@ -61,21 +79,19 @@ def _ssl_context() -> Any:
     return httpx.create_ssl_context()
 
 
-def _bound_total_time(response: httpx.Response) -> None:
-    assert isinstance(response.stream, httpx.SyncByteStream)
-    response.stream = _DeadlineStream(response.stream, _thread.deadline)
-
-
-class _DeadlineStream(httpx.SyncByteStream):
-    """httpx times each read, so a reply that trickles would hold its slot for ever."""
+class _BoundedStream(httpx.SyncByteStream):
+    """httpx times each read, so a reply that never ends would hold its slot for ever, or fill the memory."""
 
     def __init__(self, stream: httpx.SyncByteStream, deadline: float) -> None:
         self._stream, self._deadline = stream, deadline
 
     def __iter__(self) -> Iterator[bytes]:
+        size = 0
         for chunk in self._stream:
             if time.monotonic() > self._deadline:
                 raise httpx.ReadTimeout("the reply did not end within params.timeout")
+            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                raise httpx.ReadError(f"the reply is larger than the limit of {MAX_RESPONSE_BYTES >> 20} MiB")
             yield chunk
 
     def close(self) -> None:
