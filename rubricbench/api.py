@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rubricbench.benchmarks.custom import Custom
+from rubricbench.core.details import TaskDetails
 from rubricbench.core.errors import InputError, ScoringError
+from rubricbench.core.metrics import Metrics
 from rubricbench.core.records import well_formed
-from rubricbench.core.results import Metrics, Run, Verdict
+from rubricbench.core.results import Run, Verdict
 from rubricbench.core.rows import Row
 from rubricbench.core.secrets import redact, remember_environment
 from rubricbench.core.submissions import Submission
@@ -21,7 +23,8 @@ from rubricbench.judging.grading import Grading
 from rubricbench.judging.judger import Judger
 from rubricbench.judging.judges import Judge, Jury, ModelJudge
 from rubricbench.reporting import criteria
-from rubricbench.reporting.terminal import Progress, Terminal
+from rubricbench.reporting.progress import Progress
+from rubricbench.reporting.terminal import Terminal
 from rubricbench.runner import config
 from rubricbench.runner.arguments import Arguments
 from rubricbench.runner.folders import Place
@@ -114,7 +117,8 @@ def score(
         judger = Judger(jury, store, Budget(), None, Progress(Terminal(quiet=True), attempts=1))
         judger.submit(grading, retries=0)
         judger.close()
-        (result,) = [finished.result() for finished in judger.results()]
+        judger.coordinate(on_finished=lambda _: None)
+    result = grading.result()
     if result.metrics.score is None:
         raise ScoringError(judger.stop_reason or result.issues[-1].message)
     return Scored(result.metrics.score, result.judgment.criteria, result.usage["judge"])
@@ -139,9 +143,9 @@ def run(*overrides: str, config_dir: str | Path | None = None, quiet: bool = Fal
     place = Place(config.folder_of(composed, multirun=False), arguments.to_keep(plan.setup.output_dir))
     finished = execute(plan, place, terminal).run
     publish(plan.setup, finished, terminal)
-    return Results(finished)
+    return load(finished.folder)
 
 
 def load(folder: str | Path) -> Results:
     """A finished run."""
-    return Results(load_run(Path(folder).expanduser()))
+    return Results(load_run(Path(folder).expanduser(), TaskDetails))

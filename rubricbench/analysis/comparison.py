@@ -8,8 +8,9 @@ from statistics import fmean
 from rubricbench.analysis import statistics
 from rubricbench.analysis.agreement import Agreement, Judged, agreement
 from rubricbench.analysis.names import Traits, name_runs
+from rubricbench.core.metrics import FORMAT_VERSION, Fingerprint, Interval
 from rubricbench.core.records import Record
-from rubricbench.core.results import FORMAT_VERSION, Fingerprint, Interval, Run
+from rubricbench.core.results import Run
 
 
 class Standing(Record):

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from functools import cache
 
-from rubricbench.core.results import Interval
+from rubricbench.core.metrics import Interval
 
 MIN_TASKS = 5
 Z = statistics.NormalDist().inv_cdf(0.975)

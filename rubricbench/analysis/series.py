@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from rubricbench.analysis.intervals import mean_interval, share_interval
+from rubricbench.core.metrics import Counts, Estimate, Interval, Noise, Series
 from rubricbench.core.protocols import Benchmark
-from rubricbench.core.results import AttemptResult, Counts, Estimate, Interval, Noise, Series, TaskResult, Verdict
+from rubricbench.core.results import AttemptResult, TaskResult, Verdict
 from rubricbench.core.tasks import Criterion, Task
 
 Measure = Callable[[TaskResult], float | None]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri, stdtr
 
 from rubricbench.analysis.intervals import MIN_TASKS, Z, t_quantile
-from rubricbench.core.results import Interval
+from rubricbench.core.metrics import Interval
 
 RESAMPLES = 10_000
 SEED = 0

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 class Record(BaseModel):
@@ -18,6 +18,11 @@ class Settings(BaseModel):
     """An object that a config group builds. Its fields are the group's keys, and any other key is an error."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid", hide_input_in_errors=True)
+
+
+def omitted_if_none() -> Any:
+    """A field that the JSON has only where it applies."""
+    return Field(default=None, exclude_if=lambda value: value is None)
 
 
 def _as_name(value: object) -> object:

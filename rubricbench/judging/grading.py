@@ -6,11 +6,14 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
+from rubricbench.core.details import AttemptDetails, JudgmentDetails, Response
+from rubricbench.core.metrics import Fingerprint
 from rubricbench.core.protocols import Benchmark, JudgePrompt
 from rubricbench.core.records import digest
-from rubricbench.core.results import AttemptResult, Fingerprint, Judgment, Response, Scores, Verdict, Vote
+from rubricbench.core.results import Scores, Verdict, Vote
 from rubricbench.core.submissions import Issue, Submission
 from rubricbench.core.tasks import VERDICT_FIELD, Criterion, Task
 from rubricbench.core.usage import Usage
@@ -58,11 +61,8 @@ class Grading:
         self.issues = [*submission.issues, *exhibits.issues]
         self.usage = Usage()
         self._exhibits = exhibits
-        self._submission_digest = digest(submission.report.split(), [
-            hashlib.sha256(submission.files[figure.path]).hexdigest()
-            for figure in exhibits.generated
-            if figure.path in submission.files
-        ])  # fmt: skip
+        self._files = sorted(submission.files)
+        self._submission_digest = _digest_of(submission, exhibits)
         self._votes: dict[tuple[str, int, int], Vote] = {}
         self._errors: dict[int, str] = {}
         self._responses: list[Response] = []
@@ -88,10 +88,8 @@ class Grading:
         shared = digest(self.standard.store_identity(judge), self.task.id, self.attempt, voter.repeat)
         texts = [criterion for criterion in self.task.rubric if not criterion.target_figure]
         # Image items go first: one call then writes both cached prefixes, the report and the figures after it.
-        groups: list[tuple[Criterion, ...]] = [
-            (criterion,) for criterion in self.task.rubric if criterion.target_figure
-        ]
-        groups += [tuple(texts[start : start + size]) for start in range(0, len(texts), size)]
+        images = [(criterion,) for criterion in self.task.rubric if criterion.target_figure]
+        groups = [*images, *(tuple(texts[start : start + size]) for start in range(0, len(texts), size))]
         for group in groups:
             yield Call(voter, prompt, group, digest(shared, prompt.digest(group)))
 
@@ -127,6 +125,11 @@ class Grading:
             self._responses.append(Response.model_validate(response | verdict))
         return error
 
+    @property
+    def reused(self) -> list[datetime]:
+        """When each verdict that came from the store was bought."""
+        return [response.received_at for response in self._responses if response.reused and not response.error]
+
     def note_error(self, call: Call, message: str) -> None:
         self._errors |= {criterion.index: message for criterion in call.criteria}
 
@@ -142,9 +145,8 @@ class Grading:
 
     def _verdict(self, criterion: Criterion) -> Verdict:
         jury = self.standard.jury
-        votes = [
-            vote for voter in jury.voters if (vote := self._votes.get((voter.seat, voter.repeat, criterion.index)))
-        ]
+        cast = (self._votes.get((voter.seat, voter.repeat, criterion.index)) for voter in jury.voters)
+        votes = [vote for vote in cast if vote]
         decided = len(votes) == len(jury.voters)
         return Verdict(
             index=criterion.index,
@@ -158,7 +160,7 @@ class Grading:
             error=None if decided else self._errors.get(criterion.index, "not judged"),
         )
 
-    def result(self) -> AttemptResult:
+    def result(self) -> AttemptDetails:
         benchmark, jury, fingerprint = self.standard.benchmark, self.standard.jury, self.standard.fingerprint
         verdicts = [self._verdict(criterion) for criterion in self.task.rubric]
         values = [verdict.value for verdict in verdicts if verdict.value is not None]
@@ -170,7 +172,7 @@ class Grading:
         if threshold is not None:  # rounded, or a rubric of fifties could come to 49.99999999999999
             passed = not failed_in and score is not None and round(score, 9) >= threshold
         labels = [judge.file_digest for judge in jury.members.values() if isinstance(judge, Labels)]
-        judgment = Judgment(
+        judgment = JudgmentDetails(
             grading_mode=jury.scale,
             prompt_version=fingerprint.prompt_version,
             dataset_digest=fingerprint.data_digest,
@@ -182,10 +184,11 @@ class Grading:
             figures=self._exhibits.generated,
         )
         scores = Scores(score=score, passed=passed)
-        return AttemptResult(
+        return AttemptDetails(
             status="eval_error" if "evaluate" in failed_in else "run_error" if failed_in else "completed",
             metrics=scores,
             final_answer=self.submission.report,
+            files=self._files,
             trajectory=self.submission.trajectory,
             issues=self.issues,
             artifacts={f"{benchmark.name}_judgment": judgment},
@@ -197,6 +200,11 @@ class Grading:
 
 def needs_verdicts(submission: Submission) -> bool:
     return submission.finished and bool(submission.report.strip())
+
+
+def _digest_of(submission: Submission, exhibits: Exhibits) -> str:
+    figures = [submission.files[figure.path] for figure in exhibits.generated if figure.path in submission.files]
+    return digest(submission.report.split(), [hashlib.sha256(content).hexdigest() for content in figures])
 
 
 def _checklist(verdicts: list[Verdict], scores: Scores, threshold: float) -> Mapping[str, object]:

@@ -6,30 +6,27 @@ Threads cannot be interrupted, so one coordinator owns the queue and the clocks.
 import queue
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from typing import Literal, Protocol
+from typing import Protocol
 
 from rubricbench.core.errors import Stopped, StoreError
 from rubricbench.core.records import digest
 from rubricbench.core.secrets import redact
-from rubricbench.core.submissions import STOPPED, Issue
+from rubricbench.core.submissions import STOPPED
 from rubricbench.core.usage import Budget, Usage
-from rubricbench.judging.caching import CacheWatch, lanes_of, marks_for
-from rubricbench.judging.grading import Call, Grading
+from rubricbench.judging.caching import CacheWatch
+from rubricbench.judging.evaluation import Evaluation, Ticket
+from rubricbench.judging.grading import Grading
 from rubricbench.judging.judges import Jury
-from rubricbench.judging.prompts import Marks
 from rubricbench.judging.schedule import Lane, Schedule
 from rubricbench.llm.client import Client
 from rubricbench.llm.failures import RequestError
 from rubricbench.store.verdicts import Reply, VerdictStore
 
-TRIES_FOR_VALID_REPLY = 3
 FAILURES_BEFORE_STOP = 8
 OVER_BUDGET = "The budget is spent."
 
@@ -44,25 +41,6 @@ class Observer(Protocol):
     def warn(self, message: str) -> None: ...
 
 
-@dataclass(eq=False)
-class _Evaluation:
-    """The coordinator's books on one attempt."""
-
-    grading: Grading
-    retries_left: int
-    lanes: list[Lane["_Ticket"]] = field(default_factory=list)
-    invalid_replies: Counter[str] = field(default_factory=Counter)
-    in_flight: int = 0
-    failure: Issue | None = None
-
-
-@dataclass(frozen=True)
-class _Ticket:
-    evaluation: _Evaluation
-    call: Call
-    marks: Marks
-
-
 def reuse_stored(grading: Grading, store: VerdictStore) -> None:
     for key, reply in store.replies(list(grading.needed)):
         if key in grading.needed:
@@ -70,7 +48,7 @@ def reuse_stored(grading: Grading, store: VerdictStore) -> None:
 
 
 class Judger:
-    """`submit`, `close` and `stop` may be called from any thread. `results` is the coordinator."""
+    """`submit`, `close` and `stop` may be called from any thread. The caller of `coordinate` is the coordinator."""
 
     def __init__(
         self, jury: Jury, store: VerdictStore, budget: Budget, deadline_seconds: float | None, observer: Observer
@@ -81,9 +59,9 @@ class Judger:
         self._slots = threading.BoundedSemaphore(jury.concurrency)
         self._pool = ThreadPoolExecutor(jury.concurrency, thread_name_prefix="judge")
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._schedule: Schedule[_Ticket] = Schedule()
-        self._open: dict[_Evaluation, None] = {}
-        self._deadlines: dict[_Evaluation, float] = {}
+        self._schedule: Schedule[Ticket] = Schedule()
+        self._open: dict[Evaluation, None] = {}
+        self._deadlines: dict[Evaluation, float] = {}
         self._finished: list[Grading] = []
         self._closed = False
         self._failures_in_a_row: dict[str, list[str]] = {seat: [] for seat in self._clients}
@@ -91,7 +69,7 @@ class Judger:
 
     def submit(self, grading: Grading, retries: int) -> None:
         reuse_stored(grading, self._store)
-        self._events.put(partial(self._admit, _Evaluation(grading, retries)))
+        self._events.put(partial(self._admit, Evaluation(grading, retries)))
 
     def close(self) -> None:
         """Nothing more will be submitted."""
@@ -102,7 +80,8 @@ class Judger:
         self.stop_reason = self.stop_reason or reason
         self._events.put(lambda: None)
 
-    def results(self) -> Iterator[Grading]:
+    def coordinate(self, on_finished: Callable[[Grading], None]) -> None:
+        """Returns once the judger is closed and every grading is finished."""
         with self._pool:
             try:
                 while self._open or not self._closed:
@@ -110,35 +89,36 @@ class Judger:
                     self._enforce_limits()
                     self._dispatch()
                     while self._finished:
-                        yield self._finished.pop()
+                        on_finished(self._finished.pop())
             except BaseException:
                 self.stop("The run failed.")
                 raise
 
     def _handle_event(self) -> None:
         """One at a time, so that a freed slot is filled again before the next reply is read."""
-        next_deadline = next(iter(self._deadlines.values()), None)
         with suppress(queue.Empty):
-            self._events.get(timeout=None if next_deadline is None else max(0, next_deadline - time.monotonic()))()
+            self._events.get(timeout=self._seconds_to_deadline())()
 
-    def _admit(self, evaluation: _Evaluation) -> None:
+    def _seconds_to_deadline(self) -> float | None:
+        """Deadlines fall in the order in which they were set."""
+        return next((max(0, deadline - time.monotonic()) for deadline in self._deadlines.values()), None)
+
+    def _admit(self, evaluation: Evaluation) -> None:
         self._observer.calls_planned(len(evaluation.grading.needed), evaluation.grading.submission.usage)
         self._open[evaluation] = None
         self._enqueue(evaluation)
 
-    def _enqueue(self, evaluation: _Evaluation) -> None:
-        evaluation.lanes = []
-        for calls in lanes_of(evaluation.grading):
-            marks = marks_for(calls)
-            evaluation.lanes.append(Lane(_Ticket(evaluation, call, marks) for call in calls))
-            self._schedule.add(evaluation.lanes[-1])
+    def _enqueue(self, evaluation: Evaluation) -> None:
+        for lane in evaluation.begin():
+            self._schedule.add(lane)
         self._settle(evaluation)
 
     def _enforce_limits(self) -> None:
-        now = time.monotonic()
-        while self._deadlines and now >= next(iter(self._deadlines.values())):  # they fall in the order they were set
+        while self._seconds_to_deadline() == 0:
+            overdue = next(iter(self._deadlines))
             message = f"Judging took more than {self._deadline_seconds:g} s (execution.evaluation_timeout_seconds)."
-            self._settle(self._fail(next(iter(self._deadlines)), "ERROR", "evaluation_timeout", message))
+            overdue.fail("ERROR", "evaluation_timeout", message)
+            self._settle(overdue)
         if self._schedule.has_call() and self._budget.exhausted:
             self.stop(OVER_BUDGET)
         if (streak := self._losing_streak()) and not any(evaluation.in_flight for evaluation in self._open):
@@ -148,9 +128,8 @@ class Judger:
                 self._settle(evaluation)
 
     def _losing_streak(self) -> list[str] | None:
-        return next(
-            (streak for streak in self._failures_in_a_row.values() if len(streak) >= FAILURES_BEFORE_STOP), None
-        )
+        longest = max(self._failures_in_a_row.values(), key=len, default=[])
+        return longest if len(longest) >= FAILURES_BEFORE_STOP else None
 
     def _dispatch(self) -> None:
         if self._losing_streak():  # refusals come faster than verdicts, so the calls in flight get to end the streak
@@ -163,10 +142,10 @@ class Judger:
             ticket.evaluation.in_flight += 1
             self._pool.submit(self._buy, ticket).add_done_callback(partial(self._report_back, lane, ticket, lane.warm))
 
-    def _report_back(self, lane: Lane[_Ticket], ticket: _Ticket, was_warm: bool, future: Future[Reply]) -> None:
+    def _report_back(self, lane: Lane[Ticket], ticket: Ticket, was_warm: bool, future: Future[Reply]) -> None:
         self._events.put(partial(self._returned, lane, ticket, was_warm, future))
 
-    def _buy(self, ticket: _Ticket) -> Reply:
+    def _buy(self, ticket: Ticket) -> Reply:
         call, grading = ticket.call, ticket.evaluation.grading
         completion = self._clients[call.voter.seat].complete(
             call.prompt.messages(call.criteria, ticket.marks),
@@ -186,7 +165,7 @@ class Judger:
             self.stop(str(error))
         return reply
 
-    def _returned(self, lane: Lane[_Ticket], ticket: _Ticket, was_warm: bool, future: Future[Reply]) -> None:
+    def _returned(self, lane: Lane[Ticket], ticket: Ticket, was_warm: bool, future: Future[Reply]) -> None:
         self._slots.release()
         evaluation, call = ticket.evaluation, ticket.call
         evaluation.in_flight -= 1
@@ -204,54 +183,38 @@ class Judger:
             self.stop(OVER_BUDGET)  # unless there is a reason already
         self._settle(evaluation)
 
-    def _answered(self, lane: Lane[_Ticket], ticket: _Ticket, reply: Reply) -> None:
+    def _answered(self, lane: Lane[Ticket], ticket: Ticket, reply: Reply) -> None:
         evaluation, call = ticket.evaluation, ticket.call
         invalid = evaluation.grading.record(call, reply, reused=False)
         self._observer.call_returned(reply.usage, settled=not invalid)
         if not invalid:
             self._failures_in_a_row[call.voter.seat].clear()
-        else:
-            evaluation.invalid_replies[call.key] += 1
-            if evaluation.invalid_replies[call.key] == TRIES_FOR_VALID_REPLY:
-                message = f"The judge {call.voter.judge.label} gave three invalid replies; in the last, {invalid}"
-                self._give_up(ticket, "invalid_judge_output", message, own_fault=False)
+        elif evaluation.count_invalid_reply(call):
+            message = f"The judge {call.voter.judge.label} gave three invalid replies; in the last, {invalid}"
+            self._give_up(ticket, "invalid_judge_output", message, own_fault=False)
         if not evaluation.failure:
             self._schedule.answered(lane, again=ticket if invalid else None)
 
-    def _give_up(self, ticket: _Ticket, code: str, message: str, own_fault: bool) -> None:
+    def _give_up(self, ticket: Ticket, code: str, message: str, own_fault: bool) -> None:
         evaluation, seat = ticket.evaluation, ticket.call.voter.seat
         evaluation.grading.note_error(ticket.call, message)
         if not (evaluation.failure or evaluation.retries_left or own_fault):
             self._failures_in_a_row[seat].append(message)
-        self._fail(evaluation, "FATAL", code, f"{message}.")
+        evaluation.fail("FATAL", code, f"{message}.")
 
-    def _fail(
-        self, evaluation: _Evaluation, severity: Literal["FATAL", "ERROR"], code: str, message: str
-    ) -> _Evaluation:
-        if not evaluation.failure:
-            evaluation.failure = Issue(severity=severity, phase="evaluate", code=code, message=message)
-        self._deadlines.pop(evaluation, None)
-        for lane in evaluation.lanes:
-            lane.calls.clear()
-        return evaluation
-
-    def _settle(self, evaluation: _Evaluation) -> None:
+    def _settle(self, evaluation: Evaluation) -> None:
         """Finishes or retries the evaluation, if nothing of it is in flight or to come."""
         grading = evaluation.grading
+        if self.stop_reason and grading.needed and not evaluation.in_flight:
+            evaluation.fail("ERROR", STOPPED, "The run stopped before this report was fully judged.")
+        if evaluation.failure or not grading.needed:
+            self._deadlines.pop(evaluation, None)
         if evaluation.in_flight:
             return
-        if self.stop_reason and grading.needed:
-            self._fail(evaluation, "ERROR", STOPPED, "The run stopped before this report was fully judged.")
-        failure = evaluation.failure
-        if failure and failure.severity == "FATAL" and evaluation.retries_left and not self.stop_reason:
-            grading.issues.append(failure.as_retried())
-            evaluation.retries_left -= 1
-            evaluation.failure = None
-            evaluation.invalid_replies.clear()
+        if evaluation.can_retry and not self.stop_reason:
             self._enqueue(evaluation)
-        elif failure or not grading.needed:
-            grading.issues += [failure] if failure else []
+        elif evaluation.failure or not grading.needed:
+            grading.issues += [evaluation.failure] if evaluation.failure else []
             self._observer.attempt_finished(calls_dropped=len(grading.needed))
-            self._deadlines.pop(evaluation, None)
             del self._open[evaluation]
             self._finished.append(grading)

@@ -1,13 +1,19 @@
 """What is said about one run, wherever it is shown."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 
 from rubricbench.core.errors import listing
+from rubricbench.core.metrics import Estimate
 from rubricbench.core.records import flatten
-from rubricbench.core.results import Estimate, Run
+from rubricbench.core.results import Run
 from rubricbench.reporting.tables import Scores, Table, counted, dollars, percent, plain
+
+_SEVERITIES = ("FATAL", "ERROR", "WARNING")
+_COUNTS = ("total", "evaluated", "invalidated", "unavailable", "error")
+_USAGE = ("calls", "reused_calls", "fresh_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
 
 
 class Summary:
@@ -30,10 +36,10 @@ class Summary:
         if score.value is not None:
             interval = f", 95% interval {self.scores.interval(score.ci95)}" if score.ci95 else ""
             return f"Score {self.scores(score.value)} on {self.coverage}{interval}"
-        reference = f" The other {counts.evaluated} average {self.scores(score.reference_value)}." * bool(
-            counts.evaluated
-        )
-        return f"No official score on {self.coverage}: {counts.total - counts.evaluated} without a score.{reference}"
+        unscored = f"No official score on {self.coverage}: {counts.total - counts.evaluated} without a score."
+        if not counts.evaluated:
+            return unscored
+        return f"{unscored} The other {counts.evaluated} average {self.scores(score.reference_value)}."
 
     @property
     def standard(self) -> str:
@@ -42,12 +48,7 @@ class Summary:
     @cached_property
     def notes(self) -> list[str]:
         notes = list(self.metrics.notes)
-        attempts = [attempt for _, _, attempt in self.run.attempts()]
-        responses = (response for attempt in attempts for response in attempt.judgment.responses)
-        if reused := [response.received_at for response in responses if response.reused and not response.error]:
-            first, last = (f"{moment:%Y-%m-%d %H:%M}" for moment in (min(reused), max(reused)))
-            when = f"at {first}" if first == last else f"between {first} and {last}"
-            notes.append(f"Reused from the store: {counted(len(reused), 'verdict')}, bought {when} UTC.")
+        attempts = (attempt for _, _, attempt in self.run.attempts())
         if environments := sorted({attempt.environment for attempt in attempts if attempt.environment}):
             notes.append(f"The agent ran in: {listing(environments)}.")
         if noise := self.metrics.judge_noise:
@@ -98,8 +99,9 @@ class Summary:
                 groups[issue.severity, issue.code].append((task.task_id, issue.message))
         rows = [
             [severity, code, str(len(found)), listing(list(dict(found)), most=5), found[0][1]]
-            for (severity, code), found in sorted(groups.items(), key=lambda group: "FEW".index(group[0][0][0]))
+            for (severity, code), found in groups.items()
         ]
+        rows.sort(key=lambda row: _SEVERITIES.index(row[0]))
         return Table("Issues", ["Severity", "Code", "Count", "Tasks", "First message"], rows)
 
     @property
@@ -121,5 +123,7 @@ class Summary:
         return "\n\n".join(filter(None, [*head, notes, *(table.markdown() for table in tables if table.rows)])) + "\n"
 
 
-_COUNTS = ("total", "evaluated", "invalidated", "unavailable", "error")
-_USAGE = ("calls", "reused_calls", "fresh_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
+def reuse_note(bought_at: Sequence[datetime]) -> str:
+    first, last = (f"{moment:%Y-%m-%d %H:%M}" for moment in (min(bought_at), max(bought_at)))
+    when = f"at {first}" if first == last else f"between {first} and {last}"
+    return f"Reused from the store: {counted(len(bought_at), 'verdict')}, bought {when} UTC."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rubricbench.core.files import atomic_file
-from rubricbench.core.results import Interval
+from rubricbench.core.metrics import Interval
 from rubricbench.core.rows import escape_formula
 from rubricbench.core.secrets import redact
 

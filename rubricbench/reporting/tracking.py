@@ -7,12 +7,15 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from rubricbench.core.files import write_atomically
+from rubricbench.core.metrics import Estimate
 from rubricbench.core.records import Name, Settings, digest, flatten
-from rubricbench.core.results import Estimate, Run
+from rubricbench.core.results import Run
 from rubricbench.reporting.summary import Summary
 from rubricbench.store.runs import RESULTS
 
@@ -48,8 +51,13 @@ class Tracker:
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         self._entities = mlflow.entities
-        uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{output_dir / 'mlflow.db'}"
+        database, named = output_dir / "mlflow.db", settings.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        uri = named or f"sqlite:///{database}"
         with FileLock(output_dir / ".mlflow.lock"):  # processes that create the database together crash
+            if not (named or database.exists()):
+                with TemporaryDirectory() as folder:  # a database whose creation was cut short never opens again
+                    mlflow.MlflowClient(f"sqlite:///{folder}/new.db")
+                    write_atomically(database, Path(folder, "new.db").read_bytes())
             self._client = mlflow.MlflowClient(uri)
             if experiment := self._client.get_experiment_by_name(settings.experiment):
                 self._experiment_id = experiment.experiment_id

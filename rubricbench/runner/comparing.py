@@ -8,7 +8,7 @@ from rubricbench.core.errors import InputError, listing
 from rubricbench.reporting.comparison_files import write_comparison
 from rubricbench.reporting.findings import sections
 from rubricbench.reporting.terminal import Terminal
-from rubricbench.store.runs import job_folders, load_run
+from rubricbench.store.runs import is_finished, job_folders, load_run
 
 
 def run_folders(folders: Sequence[Path]) -> list[Path]:
@@ -16,16 +16,12 @@ def run_folders(folders: Sequence[Path]) -> list[Path]:
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder.")
-    return [run for folder in folders for run in ([] if _finished(folder) else job_folders(folder)) or [folder]]
-
-
-def _finished(folder: Path) -> bool:
-    return (folder / "metrics.json").is_file()
+    return [run for folder in folders for run in ([] if is_finished(folder) else job_folders(folder)) or [folder]]
 
 
 def compare_runs(folders: Sequence[Path], out: Path, terminal: Terminal) -> tuple[Comparison, list[Path]]:
     """Also returns the files that it wrote."""
-    finished = [folder for folder in folders if _finished(folder)]
+    finished = [folder for folder in folders if is_finished(folder)]
     if not finished:
         raise InputError(f"There is no finished run (with a metrics.json) in {listing(folders)}.")
     notes = [f"Left out, because it did not finish: {folder}" for folder in folders if folder not in finished]

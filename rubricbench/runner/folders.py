@@ -81,7 +81,7 @@ def open_run(plan: Plan, place: Place) -> Manifest:
     elif earlier.fingerprint != fingerprint:
         runs.set_aside(folder, RESULTS)
     else:  # they are about to be derived again, and stale ones must not outlast a crash
-        shutil.rmtree(folder / "details", ignore_errors=True)
+        shutil.rmtree(folder / runs.DETAILS, ignore_errors=True)
         for name in RESULTS:
             (folder / name).unlink(missing_ok=True)
     inherited = (runs.read_manifest(place.sweep) if place.sweep else None) or earlier

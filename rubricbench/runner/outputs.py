@@ -1,56 +1,82 @@
 """From the attempts' results to a run's files."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from datetime import datetime
 from pathlib import Path
 
 from rubricbench.analysis.series import all_series, judge_noise
+from rubricbench.core.details import AttemptDetails, TaskDetails
 from rubricbench.core.files import link_or_copy, write_atomically
-from rubricbench.core.results import AttemptResult, Metrics, Run, TaskResult
+from rubricbench.core.metrics import Metrics
+from rubricbench.core.results import Run, TaskResult
 from rubricbench.core.secrets import redact
+from rubricbench.core.tasks import Task
 from rubricbench.core.usage import Usage
+from rubricbench.judging.grading import Grading
 from rubricbench.reporting import criteria
-from rubricbench.reporting.summary import Summary
+from rubricbench.reporting.summary import Summary, reuse_note
 from rubricbench.reporting.tables import write_csv
 from rubricbench.runner.preflight import Plan
-from rubricbench.store.runs import save_run
+from rubricbench.store.runs import METRICS, save_details, write_record
 
 
-def assemble(plan: Plan, folder: Path, results: Mapping[tuple[str, int], AttemptResult], notes: list[str]) -> Run:
-    setup, jury, k = plan.setup, plan.standard.jury, plan.setup.execution.k
-    tasks = [
-        TaskResult(
+class RunWriter:
+    """Writes a task's details as soon as its attempts are judged, so that their evidence need not stay in memory."""
+
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self._plan, self._folder = plan, folder
+        self._positions = {task.id: position for position, task in enumerate(plan.tasks)}
+        self._waiting: dict[str, dict[int, AttemptDetails]] = defaultdict(dict)
+        self._written: dict[str, TaskResult] = {}
+        self._reused: list[datetime] = []
+
+    def add(self, grading: Grading) -> None:
+        task = grading.task
+        self._reused += grading.reused
+        self._waiting[task.id][grading.attempt] = grading.result()
+        if len(self._waiting[task.id]) == self._plan.setup.execution.k:
+            self._written[task.id] = self._write_task(task, self._waiting.pop(task.id))
+
+    def finish(self, notes: list[str]) -> Summary:
+        tasks = [self._written[task.id] for task in self._plan.tasks]
+        run = Run(self._folder, self._metrics(tasks, notes), tasks)
+        summary = Summary(run)
+        write_atomically(self._folder / "summary.md", redact(summary.markdown()))
+        write_csv(self._folder / "criteria.csv", criteria.columns(run), criteria.rows(run))
+        write_record(self._folder / METRICS, run.metrics)  # last, since it marks the run as finished
+        return summary
+
+    def _write_task(self, task: Task, attempts: dict[int, AttemptDetails]) -> TaskResult:
+        figures = [figure for attempt in attempts.values() for figure in attempt.judgment.all_figures]
+        for name in {name for figure in figures for name in (figure.sent_as, figure.preview) if name}:
+            link_or_copy(self._plan.setup.output_dir / name, self._folder / name)
+        details = TaskDetails(
             task_id=task.id,
+            position=self._positions[task.id],
             category=task.category,
             labels=task.labels,
             prompt=task.question,
-            attempts={str(number): results[task.id, number] for number in range(1, k + 1)},
+            attempts={str(number): attempts[number] for number in sorted(attempts)},
         )
-        for task in plan.tasks
-    ]
-    metrics = Metrics(
-        agent=redact(setup.harness.label),
-        judge=jury.label,
-        fingerprint=plan.standard.fingerprint,
-        dataset_size=plan.dataset_size,
-        k=k,
-        series=all_series(setup.benchmark, plan.tasks, tasks, k),
-        judge_noise=judge_noise(setup.benchmark, plan.tasks, tasks, jury.repeats),
-        usage={
-            "agent": sum((result.usage["agent"] for result in results.values()), Usage()),
-            "judge": sum((result.usage["judge"] for result in results.values()), Usage()),
-        },
-        notes=[redact(note) for note in plan.notes + notes],
-        config=setup.config,
-    )
-    return Run(folder, metrics, tasks)
+        save_details(self._folder, details)
+        return details.without_evidence()
 
-
-def write(summary: Summary, output_dir: Path) -> None:
-    run = summary.run
-    for _, _, attempt in run.attempts():
-        for figure in attempt.judgment.all_figures:
-            for name in filter(None, (figure.sent_as, figure.preview)):
-                link_or_copy(output_dir / name, run.folder / name)
-    save_run(run)
-    write_atomically(run.folder / "summary.md", redact(summary.markdown()))
-    write_csv(run.folder / "criteria.csv", criteria.columns(run), criteria.rows(run))
+    def _metrics(self, tasks: list[TaskResult], notes: list[str]) -> Metrics:
+        plan, setup, jury = self._plan, self._plan.setup, self._plan.standard.jury
+        usages = [attempt.usage for task in tasks for attempt in task.attempts.values()]
+        reuse = [reuse_note(self._reused)] if self._reused else []
+        return Metrics(
+            agent=redact(setup.harness.label),
+            judge=jury.label,
+            fingerprint=plan.standard.fingerprint,
+            dataset_size=plan.dataset_size,
+            k=setup.execution.k,
+            series=all_series(setup.benchmark, plan.tasks, tasks, setup.execution.k),
+            judge_noise=judge_noise(setup.benchmark, plan.tasks, tasks, jury.repeats),
+            usage={
+                "agent": sum((usage["agent"] for usage in usages), Usage()),
+                "judge": sum((usage["judge"] for usage in usages), Usage()),
+            },
+            notes=[redact(note) for note in (*plan.notes, *notes, *reuse)],
+            config=setup.config,
+        )

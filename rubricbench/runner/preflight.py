@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 from rubricbench.core.errors import InputError
+from rubricbench.core.metrics import Fingerprint
 from rubricbench.core.models import ModelSpec
 from rubricbench.core.protocols import Benchmark
-from rubricbench.core.results import Fingerprint
 from rubricbench.core.submissions import Submission
 from rubricbench.core.tasks import Task
 from rubricbench.harnesses.reports import Reports

@@ -10,18 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rubricbench.core.errors import InputError, StoreError
-from rubricbench.core.results import AttemptResult, Run
+from rubricbench.core.results import Run
 from rubricbench.core.tasks import Task
 from rubricbench.core.usage import Budget
 from rubricbench.harnesses.reports import Reports
 from rubricbench.judging.figures import Darkroom
 from rubricbench.judging.grading import Grading
 from rubricbench.judging.judger import Judger
-from rubricbench.reporting.summary import Summary
-from rubricbench.reporting.terminal import Progress, Terminal
-from rubricbench.runner import folders, outputs
+from rubricbench.reporting.progress import Progress
+from rubricbench.reporting.terminal import Terminal
+from rubricbench.runner import folders
 from rubricbench.runner.attempts import Attempts, Perform, perform
 from rubricbench.runner.folders import Place
+from rubricbench.runner.outputs import RunWriter
 from rubricbench.runner.preflight import Plan
 from rubricbench.runner.setup import DaskExecution, Setup
 from rubricbench.store.verdicts import FILE_NAME, VerdictStore
@@ -43,12 +44,12 @@ def execute(plan: Plan, place: Place, terminal: Terminal) -> Outcome:
         budget = Budget(setup.budget_usd, place.sweep and place.sweep / folders.LEDGER)
         judger = Judger(plan.standard.jury, store, budget, setup.execution.evaluation_timeout_seconds, progress)
         attempts = Attempts(setup, place.folder, place.sweep, judger, budget)
+        writer = RunWriter(plan, place.folder)
         with _on_interrupt(judger, attempts, terminal):
             with progress.shown():
-                results = _judge_as_reports_arrive(plan, attempts, judger)
+                _judge_as_reports_arrive(plan, attempts, judger, writer)
             stopped = [f"The run stopped early. {judger.stop_reason}"] if judger.stop_reason else []
-            summary = Summary(outputs.assemble(plan, place.folder, results, progress.warnings + stopped))
-            outputs.write(summary, setup.output_dir)
+            summary = writer.finish(progress.warnings + stopped)
         terminal.summary(summary)
     return Outcome(summary.run, judger.stop_reason)
 
@@ -63,7 +64,7 @@ def open_store(output_dir: Path) -> VerdictStore:
     return store
 
 
-def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger) -> dict[tuple[str, int], AttemptResult]:
+def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger, writer: RunWriter) -> None:
     darkroom = Darkroom(plan.setup.output_dir, plan.setup.benchmark.max_generated_images or 0)
 
     def hand_over(task: Task, number: int, run: Perform) -> None:
@@ -88,12 +89,11 @@ def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger) -> 
     with ThreadPoolExecutor(1) as background:
         feeding = background.submit(fan_out)
         try:
-            results = {(grading.task.id, grading.attempt): grading.result() for grading in judger.results()}
+            judger.coordinate(writer.add)
         except BaseException:
             attempts.interrupt.set()
             raise
         feeding.result()
-    return results
 
 
 def _performer(setup: Setup) -> AbstractContextManager[Perform]:

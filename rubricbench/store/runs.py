@@ -7,13 +7,17 @@ from typing import Any, TypeVar
 
 from pydantic import Field, ValidationError
 
+from rubricbench.core.details import TaskDetails
 from rubricbench.core.errors import InputError, describe
-from rubricbench.core.files import file_name, read_bytes, write_atomically
+from rubricbench.core.files import file_name, write_atomically
+from rubricbench.core.metrics import FORMAT_VERSION, Metrics
 from rubricbench.core.records import Record
-from rubricbench.core.results import FORMAT_VERSION, Metrics, Run, TaskResult
+from rubricbench.core.results import Run, TaskResult
 from rubricbench.core.secrets import redact
 
-RESULTS = ("metrics.json", "summary.md", "report.html", "criteria.csv", "details")
+METRICS = "metrics.json"
+DETAILS = "details"
+RESULTS = (METRICS, "summary.md", "report.html", "criteria.csv", DETAILS)
 SUBMISSIONS = "submissions"
 MANIFEST = "run.json"
 
@@ -40,22 +44,23 @@ class Manifest(Record):
     """A sweep's, by folder."""
 
 
+class _Header(Record):
+    format_version: int
+
+
 def write_record(path: Path, record: Record) -> None:
     write_atomically(path, redact(record.model_dump_json(indent=1)))
 
 
 def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
     try:
-        return kind.model_validate_json(read_bytes(path))
+        return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise InputError(f"{path} is damaged: {describe(error)}") from None
 
 
 def _read_versioned(path: Path, kind: type[AnyRecord]) -> AnyRecord:
-    class Header(Record):
-        format_version: int
-
-    if (version := read_record(path, Header).format_version) > FORMAT_VERSION:
+    if (version := read_record(path, _Header).format_version) > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}. Upgrade rubricbench to open it.")
     return read_record(path, kind)
 
@@ -64,25 +69,28 @@ def read_manifest(folder: Path) -> Manifest | None:
     return _read_versioned(folder / MANIFEST, Manifest) if (folder / MANIFEST).is_file() else None
 
 
-def save_run(run: Run) -> None:
-    for task in run.tasks:
-        write_record(run.folder / "details" / f"{file_name(task.task_id)}.json", task)
-    write_record(run.folder / "metrics.json", run.metrics)  # last, since it marks the run as finished
+def save_details(folder: Path, task: TaskDetails) -> None:
+    write_record(folder / DETAILS / f"{file_name(task.task_id)}.json", task)
 
 
-def load_run(folder: Path) -> Run:
-    if not (folder / "metrics.json").is_file():
-        raise InputError(f"{folder} is not a finished run: it has no metrics.json.")
-    metrics = _read_versioned(folder / "metrics.json", Metrics)
-    tasks = [read_record(path, TaskResult) for path in sorted((folder / "details").glob("*.json"))]
+def is_finished(folder: Path) -> bool:
+    return (folder / METRICS).is_file()
+
+
+def load_run(folder: Path, kind: type[TaskResult] = TaskResult) -> Run:
+    """With TaskDetails as the `kind`, the evidence is read too."""
+    if not is_finished(folder):
+        raise InputError(f"{folder} is not a finished run: it has no {METRICS}.")
+    metrics = _read_versioned(folder / METRICS, Metrics)
+    tasks = [read_record(path, kind) for path in sorted((folder / DETAILS).glob("*.json"))]
     if len(tasks) != metrics.score.counts.total:
-        raise InputError(f"{folder / 'details'} has {len(tasks)} tasks, and the run had {metrics.score.counts.total}.")
-    return Run(folder, metrics, tasks)
+        raise InputError(f"{folder / DETAILS} has {len(tasks)} tasks, and the run had {metrics.score.counts.total}.")
+    return Run(folder, metrics, sorted(tasks, key=lambda task: task.position))
 
 
 def job_folders(folder: Path) -> list[Path]:
     """The runs of a sweep, in the order of their numbers."""
-    found = {path.parent for name in (MANIFEST, "metrics.json") for path in folder.glob(f"*/{name}")}
+    found = {path.parent for name in (MANIFEST, METRICS) for path in folder.glob(f"*/{name}")}
     return sorted(found, key=lambda path: (len(path.name), path.name))
 
 

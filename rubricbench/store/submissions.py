@@ -4,12 +4,11 @@ import shutil
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import ValidationError
 
-from rubricbench.core.errors import InputError, describe
 from rubricbench.core.files import file_name, regular_files, write_atomically
 from rubricbench.core.secrets import redact
 from rubricbench.core.submissions import REPORT_PATH, Submission
+from rubricbench.store.runs import read_record
 
 
 class SubmissionStore:
@@ -39,11 +38,8 @@ class SubmissionStore:
 
     def load(self, task_id: str, attempt: int, with_files: bool = True) -> Submission | None:
         folder = self.folder(task_id, attempt)
-        try:
-            submission = Submission.model_validate_json(folder.with_suffix(".json").read_bytes())
-        except FileNotFoundError:
+        if not folder.with_suffix(".json").exists():
             return None
-        except ValidationError as error:
-            raise InputError(f"{folder}.json is damaged: {describe(error)}") from None
+        submission = read_record(folder.with_suffix(".json"), Submission)
         names = [name for name, _ in regular_files(folder) if name != REPORT_PATH] if with_files else []
         return submission.model_copy(update={"files": {name: (folder / name).read_bytes() for name in names}})

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from rubricbench.core.errors import StoreError
 from rubricbench.core.records import Record
@@ -14,6 +15,7 @@ from rubricbench.core.usage import Usage
 FORMAT_VERSION = 1
 FILE_NAME = "verdicts.db"
 
+_KEYS_PER_QUERY = 900  # SQLite limits the parameters of a statement
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS replies (
@@ -56,11 +58,15 @@ class VerdictStore:
 
     def replies(self, keys: Sequence[str]) -> list[tuple[str, Reply]]:
         """All replies to those requests, oldest first."""
-        query = f"SELECT * FROM replies WHERE key IN ({','.join('?' * len(keys))}) ORDER BY rowid"
+        rows: list[Any] = []
         with self._access():
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                some = [bytes.fromhex(key) for key in keys[start : start + _KEYS_PER_QUERY]]
+                places = ",".join("?" * len(some))
+                rows += self._db.execute(f"SELECT rowid, * FROM replies WHERE key IN ({places})", some)
             return [
                 (key.hex(), Reply(text=text, stop_reason=stop, usage=Usage.model_validate_json(usage), received_at=at))
-                for key, text, stop, usage, at in self._db.execute(query, list(map(bytes.fromhex, keys))).fetchall()
+                for _, key, text, stop, usage, at in sorted(rows)
             ]
 
     def add(self, key: str, reply: Reply) -> None:
