@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from rubricbench.core.errors import InputError, StoreError
+from rubricbench.core.results import Run
 from rubricbench.core.secrets import remember_environment
 from rubricbench.reporting.terminal import Terminal, tolerate_narrow_encodings
 from rubricbench.runner import config, folders
@@ -28,6 +30,8 @@ from rubricbench.runner.run import INTERRUPTED, execute
 from rubricbench.runner.setup import Setup
 
 OFFICIAL, NO_SCORE, BAD_INPUT = 0, 1, 2
+
+HydraJob = Callable[[DictConfig], object]
 
 
 def main() -> int:
@@ -49,24 +53,14 @@ def main() -> int:
 
 def _tune_process() -> None:
     """LiteLLM's CPU time bounds a run. These cut it, and are left to the owner of the process in the Python API."""
-    gc.set_threshold(20_000, 20, 100)  # its import leaves a million objects for each full collection to walk
+    gc.set_threshold(100_000, 20, 100)  # its import leaves a million objects for each full collection to walk
     sys.setswitchinterval(0.05)  # threads that are not preempted in mid-call pass the interpreter's lock less often
     os.environ.setdefault("LOGGING_EXECUTOR_MAX_PENDING_TASKS", "0")  # no record of each call for callbacks we lack
 
 
 def _launch(terminal: Terminal) -> int:
-    flags = get_args_parser().parse_intermixed_args()
-    typed = Arguments(flags.overrides, flags.multirun, flags.config_dir, flags.config_name or "config")
-    typed.remember_typed_keys()
-    setup_globals()
-    if flags.resolve or flags.config_path or flags.experimental_rerun:
-        raise InputError("Not supported: --resolve (it prints keys), --config-path (use --config-dir) and reruns.")
-    if flags.help or flags.hydra_help or flags.cfg or flags.info or flags.shell_completion:
-        if not flags.shell_completion:
-            config.refuse_literal_keys(config.compose(typed))
-        _hydra(sys.argv[1:])
+    if not (typed := _command_line()):
         return OFFICIAL
-
     arguments, root = config.compose_resuming(typed)
     arguments = replace(arguments, multirun=arguments.multirun or root.hydra.mode == RunMode.MULTIRUN)
     config.refuse_literal_keys(root)
@@ -79,25 +73,59 @@ def _launch(terminal: Terminal) -> int:
         return OFFICIAL
 
     first = next(iter(jobs.values()))
-    place, words = Place(folder, arguments.to_keep(first.setup.output_dir)), arguments.placed_in(folder)
-    if arguments.multirun:
-        from rubricbench.runner.sweep import run_sweep  # brings SciPy, which a single run does without
+    place = Place(folder, arguments.to_keep(first.setup.output_dir))
+    launch = partial(_hydra, arguments.placed_in(folder))
+    if not arguments.multirun:
+        return _single_run(first, place, launch, terminal)
 
-        launch = partial(_hydra, words, partial(_sweep_job, arguments))
-        return _conclude(run_sweep(jobs, place, launch, terminal), first.setup, place, terminal)
-    with folders.locked(folder):
-        _hydra(words)  # for its callbacks, and its record of the config in .hydra/
+    from rubricbench.runner.sweep import run_sweep  # brings SciPy, which a single run does without
+
+    official = run_sweep(jobs, place, partial(launch, partial(_sweep_job, arguments)), terminal)
+    return _conclude(official, first.setup, place, terminal)
+
+
+def _command_line() -> Arguments | None:
+    """None if it only asked Hydra for help or for the config, which is then printed."""
+    flags = get_args_parser().parse_intermixed_args()
+    typed = Arguments(flags.overrides, flags.multirun, flags.config_dir, flags.config_name or "config")
+    typed.remember_typed_keys()
+    setup_globals()
+    if flags.resolve or flags.config_path or flags.experimental_rerun:
+        raise InputError("Not supported: --resolve (it prints keys), --config-path (use --config-dir) and reruns.")
+    if not (flags.help or flags.hydra_help or flags.cfg or flags.info or flags.shell_completion):
+        return typed
+    if not flags.shell_completion:
+        config.refuse_literal_keys(config.compose(typed))
+    _hydra(sys.argv[1:], lambda _: None)
+    return None
+
+
+def _single_run(plan: Plan, place: Place, launch: Callable[[HydraJob], None], terminal: Terminal) -> int:
+    outcome: Future[Run] = Future()
+
+    def job(_: DictConfig) -> None:
+        try:
+            outcome.set_result(execute(plan, place, terminal).run)
+        except Exception as error:  # Hydra would show even a user's mistake as a traceback
+            outcome.set_exception(error)
+
+    with folders.locked(place.folder):  # before Hydra writes its own files there
+        launch(job)
     try:
-        run = execute(first, place, terminal).run
+        run = outcome.result(timeout=0)
     except (StoreError, OSError) as error:
-        terminal.warn(f"Error: the run in {folder} could not go on: {error}\nAll that was stored is kept.", "red")
-        return _conclude(False, first.setup, place, terminal)
-    code = _conclude(run.metrics.score.value is not None, first.setup, place, terminal)
-    own_process = os.name == "posix" and "rubricbench" in (Path(word).name for word in sys.orig_argv[:3])
-    if own_process and first.setup.tracking.enabled:
-        publish_and_exit(first.setup, run, code)
-    publish(first.setup, run, terminal)
+        terminal.warn(f"Error: the run in {place.folder} could not go on: {error}\nAll that was stored is kept.", "red")
+        return _conclude(False, plan.setup, place, terminal)
+    code = _conclude(run.metrics.score.value is not None, plan.setup, place, terminal)
+    if plan.setup.tracking.enabled and _owns_process():
+        publish_and_exit(plan.setup, run, code)
+    publish(plan.setup, run, terminal)
     return code
+
+
+def _owns_process() -> bool:
+    """False under a profiler or a debugger, which must outlive the run."""
+    return os.name == "posix" and "rubricbench" in (Path(word).name for word in sys.orig_argv[:3])
 
 
 def _conclude(official: bool, setup: Setup, place: Place, terminal: Terminal) -> int:
@@ -123,7 +151,7 @@ def _checked(job: DictConfig, folder: Path) -> Plan:
     return plan
 
 
-def _hydra(words: list[str], job: Callable[[DictConfig], object] = lambda _: None) -> None:
+def _hydra(words: list[str], job: HydraJob) -> None:
     config.register()
     sys.argv[1:] = words
     hydra.main(config_path=str(config.CONF), config_name="config", version_base="1.3")(job)()

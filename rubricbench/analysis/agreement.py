@@ -7,7 +7,7 @@ import numpy as np
 from rubricbench.analysis.statistics import cohens_kappa, correlation, macro_f1
 from rubricbench.core.records import Record
 from rubricbench.core.results import Run, Verdict
-from rubricbench.core.tasks import Scale
+from rubricbench.core.tasks import Scale, is_met
 
 MOST_DISPUTED = 10
 
@@ -48,13 +48,13 @@ class Judged:
         for task, number, attempt in run.attempts():
             criteria, start = attempt.judgment.criteria, len(self.verdicts)
             if any(verdict.value is not None for verdict in criteria):
+                key = task.task_id, number, attempt.judgment.submission_digest
                 rubric = hash(tuple(verdict.criterion for verdict in criteria))
+                self.reports[*key, rubric] = range(start, start + len(criteria))
                 self.verdicts += [(task.task_id, number, verdict) for verdict in criteria]
-                self.reports[task.task_id, number, attempt.judgment.submission_digest, rubric] = range(
-                    start, len(self.verdicts)
-                )
         self.values = np.array([verdict.value for *_, verdict in self.verdicts], dtype=float)  # NaN if undecided
         self.weights = np.array([verdict.weight for *_, verdict in self.verdicts])
+        self.met = np.array([is_met(verdict.value or 0, verdict.weight) for *_, verdict in self.verdicts])
 
 
 def agreement(names: tuple[str, str], a: Judged, b: Judged, scale: Scale) -> Agreement | None:
@@ -66,8 +66,7 @@ def agreement(names: tuple[str, str], a: Judged, b: Judged, scale: Scale) -> Agr
     in_a, in_b = in_a[decided], in_b[decided]
     x, y, weights = a.values[in_a], b.values[in_b], a.weights[in_a]
     if scale == "binary":
-        # A share of votes counts as its majority, with a tie against the report.
-        met = [np.where(values == 0.5, weights < 0, values > 0.5) for values in (x, y)]
+        met = a.met[in_a], b.met[in_b]
         measures = {"macro_f1": macro_f1(*met), "kappa": cohens_kappa(*met)}
     else:
         measures = {"correlation": correlation(x, y), "mean_absolute_difference": float(np.abs(x - y).mean())}

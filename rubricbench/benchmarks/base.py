@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PositiveInt
 
-from rubricbench.core.errors import InputError, listing, nearest
+from rubricbench.core.errors import InputError, first_line, listing, nearest
 from rubricbench.core.files import file_digest
 from rubricbench.core.records import Name, Record, Settings
 from rubricbench.core.rows import Row
@@ -122,6 +122,6 @@ class Pin(Record):
             yield
         except Exception as error:  # the hub's client lets its HTTP library's own errors through
             raise InputError(
-                f"Cannot download {what} of {self.repository}: {str(error).strip().partition(chr(10))[0]}\n"
+                f"Cannot download {what} of {self.repository}: {first_line(error)}\n"
                 "To use a local copy, set benchmark.data_path."
             ) from None

@@ -63,9 +63,9 @@ class Custom(TextBenchmark):
 
     def prompt(self) -> JudgePrompt:
         instructions = researchrubrics.INSTRUCTIONS if self.scale == "binary" else GRADED_INSTRUCTIONS
-        if self.instructions_path and not (
-            instructions := read_text(Path(self.instructions_path).expanduser()).strip()
-        ):
+        if self.instructions_path:
+            instructions = read_text(Path(self.instructions_path).expanduser()).strip()
+        if not instructions:
             raise InputError(f"{self.instructions_path} is empty.")
         return JudgePrompt(instructions=instructions, shows_task=True)
 
@@ -78,7 +78,7 @@ def _criterion_rows(rows: Sequence[Row], names: dict[str, str]) -> list[Row]:
     if not nested:
         # A task may have a row of its own above its criteria.
         heading = len(rows) > 1 and not rows[0].has("criterion") and not rows[0].has("weight")
-        return list(rows[heading:])
+        return list(rows[1:] if heading else rows)
     if len(rows) > 1:
         raise InputError(f"{rows[1].place}: this task id was already used ({rows[0].place}).")
     return [item.renamed(names) for item in rows[0].rows(nested[0][1], text_as=names.get("criterion", "criterion"))]

@@ -37,6 +37,10 @@ def describe(error: ValidationError, prefix: str = "") -> str:
     return listing(faults, separator="; ")
 
 
+def first_line(message: object) -> str:
+    return str(message).strip().partition("\n")[0]
+
+
 def listing(items: Sequence[object], most: int = 10, separator: str = ", ") -> str:
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return separator.join(map(str, items[:most])) + rest

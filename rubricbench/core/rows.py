@@ -111,12 +111,8 @@ class Row:
         items = self.get(column)
         if not isinstance(items, list):
             raise self.fault(column, "expected a list")
-        return [
-            as_row(
-                f"{self.place}, {column}[{position}]", {text_as: item} if text_as and isinstance(item, str) else item
-            )
-            for position, item in enumerate(items)
-        ]
+        objects = ({text_as: item} if text_as and isinstance(item, str) else item for item in items)
+        return [as_row(f"{self.place}, {column}[{position}]", item) for position, item in enumerate(objects)]
 
 
 def as_row(place: str, item: object) -> Row:

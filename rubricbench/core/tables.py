@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from rubricbench.core.errors import InputError, listing
+from rubricbench.core.errors import InputError, first_line, listing
 from rubricbench.core.files import MAX_INPUT_BYTES, read_bytes, read_text
 from rubricbench.core.rows import Row, as_row, column_key
 
@@ -120,7 +120,7 @@ def _read_csv(path: Path, header: Sequence[str]) -> Iterator[Row]:
     for delimiter in ",;\t|":
         if _find_header(enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)), header):
             return _sheet_rows(f"{path}, line", _csv_lines(path, text, delimiter), header, delimiter == ";")
-    raise _no_header(path, header, text.strip().partition("\n")[0])
+    raise _no_header(path, header, first_line(text))
 
 
 def _csv_lines(path: Path, text: str, delimiter: str) -> _Lines:

@@ -14,6 +14,11 @@ Scale = Literal["binary", "graded"]
 VERDICT_FIELD: dict[Scale, str] = {"binary": "satisfied", "graded": "score"}
 
 
+def is_met(share: float, weight: float) -> bool:
+    """The majority, given the share of votes for "met". A tie goes against the report."""
+    return weight < 0 if share == 0.5 else share > 0.5
+
+
 class Criterion(Record):
     index: int
     text: str

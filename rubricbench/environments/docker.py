@@ -46,9 +46,8 @@ class Docker(Settings):
         return None if answer.returncode else answer.stdout
 
     def _ask(self, *arguments: str, timeout: float | None = None) -> "subprocess.CompletedProcess[str]":
-        return subprocess.run(
-            [self.executable, *arguments], capture_output=True, text=True, timeout=timeout, check=False
-        )
+        argv = [self.executable, *arguments]
+        return subprocess.run(argv, capture_output=True, text=True, timeout=timeout, check=False)
 
     def launch(self, job: Job, scratch: Path) -> Launch:
         # Pulled here, so that it takes none of the agent's time.
@@ -65,9 +64,7 @@ class Docker(Settings):
         argv += [f"--volume={path}:{path}:ro" for path in job.read_only]
         argv += [f"--env={name}" for name in job.variables]  # by name, so that no key shows in a process list
         argv += [*self.run_args, "--entrypoint=python3", self.image, "-I", entry_script(scratch), *job.argv]
-        remove = [
-            "rm",
-            "--force",
-            *(["--time=0"] if "buildahVersion" in (self._info or "") else []),
-        ]  # podman would wait
-        return Launch(argv=argv, variables=os.environ | job.variables, cleanup=[self.executable, *remove, container])
+        remove = [self.executable, "rm", "--force", container]
+        if "buildahVersion" in (self._info or ""):  # podman, which would give the container ten seconds
+            remove.insert(-1, "--time=0")
+        return Launch(argv=argv, variables=os.environ | job.variables, cleanup=remove)

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, SkipValidation
 
-from rubricbench.core.protocols import Job
+from rubricbench.core.protocols import Environment, Job
 from rubricbench.core.records import Name, Settings
 from rubricbench.core.secrets import names_a_key, redact, remember
 from rubricbench.core.submissions import Assignment, Submission
@@ -26,7 +26,7 @@ def _as_typed(value: object) -> object:
     return str(value).lower() if isinstance(value, int | float) else value
 
 
-class Command(Settings):
+class Command(Settings, arbitrary_types_allowed=True):
     runs_commands: ClassVar[bool] = True
 
     command: list[Annotated[str, BeforeValidator(_as_typed)]] = []
@@ -37,7 +37,7 @@ class Command(Settings):
     """Host paths that the agent needs, such as its own installation."""
     model_url: str | None = None
     loopback_ports: list[int] = []
-    environment: Any
+    environment: SkipValidation[Environment]
 
     def model_post_init(self, context: object) -> None:
         for name in filter(names_a_key, self.env):
@@ -57,7 +57,7 @@ class Command(Settings):
         problems = [] if self.command else ["harness.command is not set: give the agent's command line as a list"]
         problems += [f"The variable {name} (harness.env) is not set" for name in self.env if name not in os.environ]
         problems += [f"{path} (harness.read_only) does not exist" for path in self._mounts() if not path.exists()]
-        return problems + list(self.environment.problems())
+        return problems + self.environment.problems()
 
     def _mounts(self) -> list[Path]:
         return [Path(path).expanduser().absolute() for path in self.read_only]

@@ -60,10 +60,8 @@ class Reports(Settings):
             for task in tasks
             if (numbers := [number for number in range(1, k + 1) if self._is_missing(task.id, number)])
         }
-        names = listing(
-            [name if k == 1 else f"{name} (attempt {listing(numbers)})" for name, numbers in absent.items()]
-        )
-        if len(absent) == len(tasks) and (self.missing == "skip" or not any(self.find(task.id) for task in tasks)):
+        names = listing([name if k == 1 else f"{name} (attempt {listing(absent[name])})" for name in absent])
+        if len(absent) == len(tasks) and (self.missing == "skip" or not any(self._find(task.id) for task in tasks)):
             raise InputError(f"{self.source} has no report for any selected task: {names}. {self._expected_layout()}")
         if absent and self.missing == "error":
             raise InputError(
@@ -73,15 +71,14 @@ class Reports(Settings):
         notes = []
         if absent:
             fate = "Scored zero" if self.missing == "zero" else "Left out"
-            notes.append(
-                f"{fate} for want of a report (harness.missing={self.missing}), {len(absent)} in all: {names}."
-            )
-        if (most := max(max(self.find(task.id), default=0) for task in tasks)) > k:
+            reason = f"for want of a report (harness.missing={self.missing})"
+            notes.append(f"{fate} {reason}, {len(absent)} in all: {names}.")
+        if (most := max(max(self._find(task.id), default=0) for task in tasks)) > k:
             notes.append(f"The reports go up to attempt {most}; execution.k={k} scored only the first {k}.")
         return [task for task in tasks if self.missing != "skip" or task.id not in absent], notes
 
     def _is_missing(self, task_id: str, attempt: int) -> bool:
-        found = self.find(task_id).get(attempt)
+        found = self._find(task_id).get(attempt)
         # An earlier run's failed attempt is no report, but it is never a zero either.
         return not found or (not found.submission.finished and self.missing != "zero")
 
@@ -93,16 +90,19 @@ class Reports(Settings):
         return f"Expected <task_id>.md or <task_id>/{REPORT_PATH}."
 
     def run(self, assignment: Assignment) -> Submission:
-        found = self.find(assignment.brief.task_id).get(assignment.attempt)
+        return self.submission(assignment.brief.task_id, assignment.attempt)
+
+    def submission(self, task_id: str, attempt: int, with_figures: bool = True) -> Submission:
+        found = self._find(task_id).get(attempt)
         if not found:
             return Submission(usage=UNKNOWN_COST)
-        if not found.workspace:
+        if not (found.workspace and with_figures):
             return found.submission
         figures = collect(found.workspace, figures_only=True)
         update = {"files": figures.files, "issues": found.submission.issues + figures.issues}
         return found.submission.model_copy(update=update)
 
-    def find(self, task_id: str) -> dict[int, Found]:
+    def _find(self, task_id: str) -> dict[int, Found]:
         """The task's reports, by attempt."""
         if task_id not in self._found:
             attempts: dict[int, Found] = {}

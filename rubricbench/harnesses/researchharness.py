@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from filelock import FileLock
-from pydantic import PositiveInt
+from pydantic import PositiveInt, SkipValidation
 
 from rubricbench.core.errors import Stopped
 from rubricbench.core.files import regular_files
 from rubricbench.core.models import DELIVERY_PARAMS, ModelSpec
-from rubricbench.core.protocols import Job
+from rubricbench.core.protocols import Environment, Job
 from rubricbench.core.records import Settings, digest
 from rubricbench.core.secrets import Secret
 from rubricbench.core.submissions import REFUSED, Assignment, Signal, Submission
@@ -44,11 +44,11 @@ _BAD_SERVICE_KEY = re.compile(
 )
 
 
-class ResearchHarness(Settings):
+class ResearchHarness(Settings, arbitrary_types_allowed=True):
     runs_commands: ClassVar[bool] = True
 
     model: ModelSpec
-    environment: Any
+    environment: SkipValidation[Environment]
     max_rounds: PositiveInt = 500
     llm_request_timeout_seconds: PositiveInt = 1200
     serper_api_key: Secret | None = None
@@ -68,7 +68,7 @@ class ResearchHarness(Settings):
         if self.model.api_protocol != "openai-chat":
             problems.append("researchharness speaks only openai-chat: set model.api_protocol and model.base_url so")
         problems += [f"{name} is not set (harness.{key})" for key, (name, _) in KEYS.items() if not getattr(self, key)]
-        return problems + list(self.environment.problems())
+        return problems + self.environment.problems()
 
     def run(self, assignment: Assignment) -> Submission:
         brief = assignment.brief

@@ -49,7 +49,7 @@ class Darkroom:
     folder: Path
     cap: int
 
-    def targets(self, task: Task) -> dict[int, Figure]:
+    def _targets(self, task: Task) -> dict[int, Figure]:
         figures = {}
         for criterion in task.rubric:
             if path := criterion.target_figure:
@@ -58,7 +58,7 @@ class Darkroom:
         return figures
 
     def exhibits(self, task: Task, submission: Submission) -> Exhibits:
-        targets = self.targets(task)
+        targets = self._targets(task)
         files = {name: content for name, content in submission.files.items() if is_figure(name)}
         if not (files or targets):
             return Exhibits()

@@ -65,16 +65,18 @@ def decode(name: str, content: bytes) -> Image.Image:
             image = image.convert("I").point(lambda level: level / 256)
         if image.has_transparency_data:
             image = _on_white(image if image.mode == "RGBA" else image.convert("RGBA"))
-        return shrunk(image if image.mode == "RGB" else image.convert("RGB"), MAX_EDGE)
+        return _shrunk(image if image.mode == "RGB" else image.convert("RGB"), MAX_EDGE)
 
 
 def _on_white(image: Image.Image) -> Image.Image:
+    if image.getchannel("A").getextrema() == (255, 255):  # as in most plots, which need no blending
+        return image
     white = Image.new("RGB", image.size, "white")
     white.paste(image, mask=image)
     return white
 
 
-def shrunk(image: Image.Image, edge: int) -> Image.Image:
+def _shrunk(image: Image.Image, edge: int) -> Image.Image:
     if (scale := edge / max(image.size)) >= 1:
         return image
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
@@ -84,7 +86,7 @@ def shrunk(image: Image.Image, edge: int) -> Image.Image:
 def encode(image: Image.Image, max_bytes: int) -> bytes:
     # Full colour resolution keeps thin lines legible.
     while len(content := _jpeg(image, quality=88, subsampling=0)) > max_bytes:
-        image = shrunk(image, max(image.size) * 3 // 4)
+        image = _shrunk(image, max(image.size) * 3 // 4)
     return content
 
 

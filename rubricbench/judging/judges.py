@@ -11,7 +11,7 @@ from rubricbench.core.errors import InputError, listing, nearest
 from rubricbench.core.models import ModelSpec
 from rubricbench.core.records import Name, Settings
 from rubricbench.core.results import Vote
-from rubricbench.core.tasks import Criterion, Scale, Task
+from rubricbench.core.tasks import Criterion, Scale, Task, is_met
 
 Reduce = Literal["majority", "mean", "median"]
 Workload = Mapping[tuple[str, int], str | None]
@@ -130,11 +130,9 @@ class Jury:
         return {"members": members, "repeats": self.repeats, "reduce": self.rule}
 
     def decide(self, criterion: Criterion, values: Sequence[float]) -> float:
-        if self.rule == "mean":
-            return statistics.fmean(values)
-        middle = statistics.median(values)
-        if self.scale == "binary" and middle == 0.5:  # a tie goes against the report
-            return float(criterion.weight < 0)
+        middle = statistics.fmean(values) if self.rule == "mean" else statistics.median(values)
+        if self.scale == "binary" and self.rule != "mean":
+            return float(is_met(middle, criterion.weight))
         return middle
 
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -111,11 +112,10 @@ class Client:
         if schema:
             json_schema = {"name": "verdict", "strict": True, "schema": schema}
             extras["response_format"] = {"type": "json_schema", "json_schema": json_schema}
+        own_client = self._spec.api_protocol != "litellm"  # other providers may want a client of their own kind
         try:
-            with connection(request["timeout"]) as client:
-                if self._spec.api_protocol != "litellm":  # other providers may want a client of their own kind
-                    extras["client"] = client
-                response = litellm.completion(**request | extras)
+            with connection(request["timeout"]) if own_client else nullcontext() as client:
+                response = litellm.completion(**request | extras, client=client)
         except Exception as cause:
             error = RequestError(cause, ever_answered=self._throttle.answers > 0)
             if error.empty_reply:

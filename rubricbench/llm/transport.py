@@ -23,6 +23,8 @@ _SETTINGS = {
     "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER": "true",
 }
 _loading = threading.Lock()
+_preparing = threading.Lock()
+"""Held while LiteLLM builds a request. Built side by side, all the requests of a burst would leave with the last."""
 _idle: list["_Connection"] = []
 """Kept for the whole process, so that each call of the Python API does not connect anew."""
 if hasattr(os, "register_at_fork"):  # two processes on one socket would read each other's replies
@@ -55,10 +57,11 @@ def connection(timeout_seconds: float) -> Iterator[Any]:
         lent = _idle.pop()
     except IndexError:
         lent = _Connection()
-    lent.deadline = time.monotonic() + timeout_seconds
     try:
+        lent.begin(timeout_seconds)
         yield lent.handler
     finally:
+        lent.pass_turn()
         _idle.append(lent)
 
 
@@ -66,12 +69,22 @@ class _Connection:
     def __init__(self) -> None:
         from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
-        self.deadline = 0.0
-        self.handler = HTTPHandler(client=httpx.Client(verify=_ssl_context(), event_hooks={"response": [self._bound]}))
+        hooks: dict[str, Any] = {"request": [lambda _: self.pass_turn()], "response": [self._bound]}
+        self.handler = HTTPHandler(client=httpx.Client(verify=_ssl_context(), event_hooks=hooks))
+        self._has_turn, self._deadline = False, 0.0
+
+    def begin(self, timeout_seconds: float) -> None:
+        self._has_turn = _preparing.acquire()
+        self._deadline = time.monotonic() + timeout_seconds
+
+    def pass_turn(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            _preparing.release()
 
     def _bound(self, response: httpx.Response) -> None:
         assert isinstance(response.stream, httpx.SyncByteStream)
-        response.stream = _BoundedStream(response.stream, self.deadline)
+        response.stream = _BoundedStream(response.stream, self._deadline)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from rubricbench.analysis.agreement import Agreement
 from rubricbench.analysis.comparison import Comparison, Difference, Standing
@@ -45,14 +45,11 @@ class Board:
 
     def short(self, name: str) -> str:
         """The judge is the same for all, and stands in the title."""
-        return (
-            SEPARATOR.join(part for part in name.split(SEPARATOR) if part != self.runs[0].judge) or self.runs[0].agent
-        )
+        parts = [part for part in name.split(SEPARATOR) if part != self.runs[0].judge]
+        return SEPARATOR.join(parts) or self.runs[0].agent
 
     def section(self) -> Section:
-        neighbours = set(
-            zip((run.name for run in self.official), (run.name for run in self.official[1:]), strict=False)
-        )
+        neighbours = set(pairwise(run.name for run in self.official))
         findings = [self._finding(pair) for pair in self._differences if (pair.a, pair.b) in neighbours]
         chart = self.fingerprint.id if len(self.official) > 1 else None
         return Section(self.title, findings[:3], [self.leaderboard, self.pairs], chart=chart)
@@ -60,26 +57,23 @@ class Board:
     @property
     def leaderboard(self) -> Table:
         unlike = any(run.n_tasks != run.n_common_tasks for run in self.official)
-        common = [f"On the {self.runs[0].n_common_tasks} common tasks"] * unlike
+        common = [f"On the {self.runs[0].n_common_tasks} common tasks"] if unlike else []
         rows = [
             [
                 str(run.rank or NONE),
                 self.short(run.name),
-                self._scores(run.value)
-                if run.value is not None
-                else f"{self._scores(run.reference_value)} (unofficial)",
+                self._scores.mean(run.value, run.reference_value),
                 self._scores.interval(run.ci95),
                 _coverage(run),
-                *[self._scores(run.common_value)] * unlike,
+                *([self._scores(run.common_value)] if unlike else []),
                 dollars(run.agent_cost_per_report_usd),
                 f"{run.mean_report_words:,.0f}",
             ]
             for run in self.runs
         ]
         columns = ["Rank", "Run", "Score", "95% interval", "Tasks", *common, "Cost per report", "Words"]
-        return Table(
-            "Leaderboard", columns, rows, "The runs' tasks differ, so the rank is by the common ones." * unlike
-        )
+        note = "The runs' tasks differ, so the rank is by the common ones." if unlike else ""
+        return Table("Leaderboard", columns, rows, note)
 
     @property
     def pairs(self) -> Table:

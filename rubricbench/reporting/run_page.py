@@ -29,20 +29,15 @@ def write_run_page(summary: Summary) -> None:
     page = template("run.html").generate(
         summary=summary,
         axis=Axis(min([0, *scores, *means]), top),
-        attempts=_attempt_views(summary),
+        attempts=(_attempt_view(summary, *attempt) for attempt in run.attempts()),
         figures=_figures(summary),
     )
     with atomic_file(run.folder / "report.html") as file:
         file.writelines(piece.encode() for piece in page)
 
 
-def _attempt_views(summary: Summary) -> Iterator[str]:
-    """As text, which the browser parses only when the attempt is opened."""
-    for task, number, attempt in summary.run.attempts():
-        yield _attempt_view(summary, task, number, attempt)
-
-
 def _attempt_view(summary: Summary, task: TaskResult, number: int, attempt: AttemptResult) -> str:
+    """As text, which the browser parses only when the attempt is opened."""
     previews = {figure.path: figure.preview for figure in attempt.judgment.figures if figure.preview}
     binary = summary.metrics.fingerprint.scale == "binary"
     return template("attempt.html").render(
@@ -71,7 +66,6 @@ def _badge(verdict: Verdict, binary: bool) -> tuple[str, str]:
 
 def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
     judgments = (attempt.judgment for _, _, attempt in summary.run.attempts())
-    for preview in sorted(
-        {figure.preview for judgment in judgments for figure in judgment.all_figures if figure.preview}
-    ):
+    previews = {figure.preview for judgment in judgments for figure in judgment.all_figures if figure.preview}
+    for preview in sorted(previews):
         yield preview, data_url("image/jpeg", (summary.run.folder / preview).read_bytes())

@@ -112,9 +112,7 @@ class Summary:
         return Table(title, ["Part", "Value"], rows, "Scores are comparable only under the same fingerprint.")
 
     def _value(self, estimate: Estimate) -> str:
-        if estimate.value is None and estimate.reference_value is not None:
-            return f"{self.scores(estimate.reference_value)} (unofficial)"
-        return self.scores(estimate.value)
+        return self.scores.mean(estimate.value, estimate.reference_value)
 
     def markdown(self) -> str:
         tables = [self.series, *map(self.breakdown, self.groups), self.issues, self.usage, self.fingerprint]

@@ -60,6 +60,9 @@ class Scores:
     def __call__(self, value: float | None, sign: str = "") -> str:
         return NONE if value is None else f"{value:{sign}z.{self.places}f}"
 
+    def mean(self, value: float | None, reference_value: float | None) -> str:
+        return f"{self(reference_value)} (unofficial)" if value is None and reference_value is not None else self(value)
+
     def interval(self, interval: Interval | None) -> str:
         return NONE if interval is None else f"[{self(interval[0])}, {self(interval[1])}]"
 
@@ -67,9 +70,8 @@ class Scores:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
-    return (
-        f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}" if amount >= 1e-3 else f"${amount:.6f}"
-    )
+    places = 2 if amount >= 0.1 or not amount else 4 if amount >= 0.001 else 6
+    return f"${amount:,.{places}f}"
 
 
 def percent(share: float | None) -> str:

@@ -32,7 +32,8 @@ class Arguments:
         return cls(overrides, "--multirun" in flags, flags.get("--config-dir"), flags.get("--config-name", "config"))
 
     def words(self) -> list[str]:
-        flags = ["--multirun"] * self.multirun + [f"--config-name={self.config_name}"] * (self.config_name != "config")
+        flags = ["--multirun"] if self.multirun else []
+        flags += [f"--config-name={self.config_name}"] if self.config_name != "config" else []
         flags += [f"--config-dir={Path(self.config_dir).absolute()}"] if self.config_dir else []
         return [*flags, *self.overrides]
 

@@ -10,7 +10,6 @@ from rubricbench.core.records import digest
 from rubricbench.core.submissions import REFUSED, STOPPED, Assignment, Issue, Submission
 from rubricbench.core.tasks import Task
 from rubricbench.core.usage import Budget, Usage
-from rubricbench.harnesses.reports import Reports
 from rubricbench.judging.judger import OVER_BUDGET, Judger
 from rubricbench.runner.setup import Setup
 from rubricbench.store.runs import SUBMISSIONS
@@ -29,19 +28,6 @@ def perform(harness: Harness, assignment: Assignment) -> Submission:
         return Submission().with_issue("FATAL", "harness_failed", f"{type(error).__name__}: {error}")
 
 
-def agent_identity(setup: Setup) -> dict[str, object]:
-    if isinstance(setup.harness, Reports):
-        return setup.harness.identity()
-    surroundings = ("environment.", "execution.run_timeout_seconds")
-    settings = {key: value for key, value in setup.config.items() if key.startswith(surroundings)}
-    return setup.harness.identity() | settings | {"benchmark": setup.benchmark.name}
-
-
-def shared_store(setup: Setup, task: Task, sweep: Path) -> SubmissionStore:
-    """Where the jobs of a sweep find each other's attempts."""
-    return SubmissionStore(sweep / SUBMISSIONS / digest(agent_identity(setup), task.brief.model_dump())[:12])
-
-
 class Attempts:
     def __init__(self, setup: Setup, folder: Path, sweep: Path | None, judger: Judger, budget: Budget) -> None:
         self.interrupt = threading.Event()
@@ -52,10 +38,9 @@ class Attempts:
     def obtain(self, task: Task, number: int, run: Perform) -> tuple[Submission, int]:
         """Also returns how many of the attempt's retries are left for the judge."""
         retries = self._setup.execution.max_retries
-        if isinstance(self._setup.harness, Reports):  # read again each time, since that is free and they may be edited
-            assignment = Assignment(task.brief, number, None, self.interrupt)
-            return self._own.save(task.id, number, perform(self._setup.harness, assignment)), retries
-        shared = shared_store(self._setup, task, self._sweep) if self._sweep else self._own
+        if reports := self._setup.reports:  # read again each time, since they may have been edited
+            return self._own.save(task.id, number, reports.submission(task.id, number)), retries
+        shared = self._shared_store(task)
         with shared.lock(task.id, number):
             own = self._own.load(task.id, number)
             earlier = own if shared is self._own or (own and own.finished) else shared.load(task.id, number)
@@ -66,6 +51,13 @@ class Attempts:
         if shared is not self._own and kept is not own:
             self._own.save(task.id, number, kept)
         return kept.model_copy(update={"usage": bought + (earlier.usage.as_reused() if earlier else Usage())}), retries
+
+    def _shared_store(self, task: Task) -> SubmissionStore:
+        """Where the jobs of a sweep find each other's attempts."""
+        if not self._sweep:
+            return self._own
+        name = digest(self._setup.agent_identity, task.brief.model_dump())[:12]
+        return SubmissionStore(self._sweep / SUBMISSIONS / name)
 
     def _try_until_finished(
         self, task: Task, number: int, run: Perform, store: SubmissionStore, earlier: Submission | None

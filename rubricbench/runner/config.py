@@ -25,7 +25,7 @@ from yaml import YAMLError
 
 from rubricbench.benchmarks import example
 from rubricbench.core import secrets
-from rubricbench.core.errors import InputError, describe
+from rubricbench.core.errors import InputError, describe, first_line
 from rubricbench.core.records import flatten
 from rubricbench.runner.arguments import Arguments, new_folder_name
 from rubricbench.runner.setup import Setup
@@ -160,7 +160,7 @@ def _instantiate(name: str, node: Any) -> Any:
     except ValidationError as error:
         raise InputError(describe(error, name).replace("harness.model.", "model.")) from None
     except (ImportError, TypeError) as error:
-        raise InputError(f"{name}._target_: {str(error).partition(chr(10))[0]}") from None
+        raise InputError(f"{name}._target_: {first_line(error)}") from None
 
 
 def refuse_literal_keys(config: DictConfig) -> None:
@@ -187,6 +187,6 @@ def config_errors() -> Iterator[None]:
         message = str(error).partition("\n\nConfig search path")[0].partition("\n    full_key")[0].strip()
         if key := getattr(error, "full_key", None):
             message = f"{key}: {message}"
-        if (cause := str(error.__cause__ or "").partition("\n")[0]) not in message:
+        if (cause := first_line(error.__cause__ or "")) not in message:
             message += f"\n{cause}"
         raise InputError(message) from None

@@ -3,16 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Event
 
 from rubricbench.core.errors import listing
 from rubricbench.core.results import Figure
-from rubricbench.core.submissions import Assignment, Submission
+from rubricbench.core.submissions import Submission
 from rubricbench.core.tasks import Task
 from rubricbench.core.usage import Usage
-from rubricbench.harnesses.reports import Reports
 from rubricbench.judging.caching import lanes_of, marks_for
 from rubricbench.judging.figures import Darkroom, Exhibits
 from rubricbench.judging.grading import Call, Grading
@@ -23,6 +21,7 @@ from rubricbench.llm.messages import CHARACTERS_PER_TOKEN, TOKENS_PER_IMAGE
 from rubricbench.reporting.tables import Table, counted, dollars
 from rubricbench.reporting.terminal import Terminal
 from rubricbench.runner.preflight import Plan
+from rubricbench.runner.setup import Setup
 from rubricbench.store.runs import SUBMISSIONS, read_manifest
 from rubricbench.store.submissions import SubmissionStore
 from rubricbench.store.verdicts import FILE_NAME, VerdictStore
@@ -32,9 +31,9 @@ ASSUMED_OUTPUT_TOKENS = 150
 
 
 @dataclass
-class Estimate:
-    cached: Usage = Usage()  # noqa: RUF009
-    uncached: Usage = Usage()  # noqa: RUF009
+class Forecast:
+    cached: Usage = field(default_factory=Usage)
+    uncached: Usage = field(default_factory=Usage)
     stored_calls: int = 0
     assumed_reports: int = 0
     sample: Call | None = None
@@ -45,11 +44,11 @@ def dry_run(jobs: Mapping[Path, Plan], terminal: Terminal) -> None:
     plans = list(jobs.values())
     seen: set[str] = set()  # a sweep's jobs reuse each other's verdicts
     scope = plans[0].standard.scope
-    estimates = []
+    forecasts = []
     for folder, plan in jobs.items():
         manifest = read_manifest(folder) if plan.setup.resume else None
-        estimates.append(estimate(plan.scoped(manifest.scope if manifest else scope), folder, seen))
-    if call := next(filter(None, (found.sample for found in estimates)), None):
+        forecasts.append(_forecast(plan.scoped(manifest.scope if manifest else scope), folder, seen))
+    if call := next(filter(None, (found.sample for found in forecasts)), None):
         terminal.say("One of the judge's prompts:\n", "bold")
         terminal.say(_rendered(call))
     terminal.say("\nA dry run: nobody was called.", "bold")
@@ -57,32 +56,32 @@ def dry_run(jobs: Mapping[Path, Plan], terminal: Terminal) -> None:
         terminal.say(f"{counted(len(ids), 'task')}: {listing(ids, most=120)}")
     rows = [
         _row(f"{plan.setup.harness.label} · {plan.standard.jury.label}", len(plan.attempts), [found])
-        for plan, found in zip(plans, estimates, strict=True)
+        for plan, found in zip(plans, forecasts, strict=True)
     ]
-    total = [_row("Total", sum(len(plan.attempts) for plan in plans), estimates)] if len(plans) > 1 else []
+    total = [_row("Total", sum(len(plan.attempts) for plan in plans), forecasts)] if len(plans) > 1 else []
     columns = ["Run", "Reports", "Calls to buy", "Stored", "Input tokens", "Billed input", "Output tokens"]
     terminal.table(Table("", [*columns, "Cost", "Without cache hits"], rows + total))
     terminal.say(
         f"\nThis counts {CHARACTERS_PER_TOKEN} characters a token, {TOKENS_PER_IMAGE:,} tokens an image and "
         f"{ASSUMED_OUTPUT_TOKENS} output tokens a verdict. A reasoning judge writes more."
     )
-    if assumed := sum(found.assumed_reports for found in estimates):
+    if assumed := sum(found.assumed_reports for found in forecasts):
         terminal.say(
             f"Not written yet: {counted(assumed, 'report')}, each assumed to have {ASSUMED_REPORT_CHARACTERS:,} "
             "characters and as many figures as the cap allows. The agent's own cost is not included."
         )
 
 
-def _row(name: str, reports: int, estimates: Sequence[Estimate]) -> list[str]:
-    cached = sum((found.cached for found in estimates), Usage())
-    uncached = sum((found.uncached for found in estimates), Usage())
-    stored = sum(found.stored_calls for found in estimates)
+def _row(name: str, reports: int, forecasts: Sequence[Forecast]) -> list[str]:
+    cached = sum((found.cached for found in forecasts), Usage())
+    uncached = sum((found.uncached for found in forecasts), Usage())
+    stored = sum(found.stored_calls for found in forecasts)
     counts = [reports, cached.calls, stored, cached.input_tokens, cached.billed_input_tokens, cached.output_tokens]
     return [name, *(f"{count:,.0f}" for count in counts), dollars(cached.cost_usd), dollars(uncached.cost_usd)]
 
 
-def estimate(plan: Plan, folder: Path, seen: set[str]) -> Estimate:
-    found, path = Estimate(), plan.setup.output_dir / FILE_NAME
+def _forecast(plan: Plan, folder: Path, seen: set[str]) -> Forecast:
+    found, path = Forecast(), plan.setup.output_dir / FILE_NAME
     with closing(VerdictStore(path if path.exists() else None)) as store:
         for task, number in plan.attempts:
             grading, assumed = _grading(plan, folder, task, number)
@@ -104,19 +103,21 @@ def estimate(plan: Plan, folder: Path, seen: set[str]) -> Estimate:
 def _grading(plan: Plan, folder: Path, task: Task, number: int) -> tuple[Grading, bool]:
     """Also says whether the report is only assumed."""
     setup, cap = plan.setup, plan.setup.benchmark.max_generated_images or 0
-    submission = SubmissionStore(folder / SUBMISSIONS).load(task.id, number) if setup.resume else None
-    if isinstance(setup.harness, Reports):
-        submission = setup.harness.run(Assignment(task.brief, number, None, Event()))
-    elif not (submission and submission.finished):
-        stand_in = Figure(path="figure.png", sent_as="figure.jpg")
-        targets = {criterion.index: stand_in for criterion in task.rubric if criterion.target_figure}
-        report = "(The report, which is not written yet.)".ljust(ASSUMED_REPORT_CHARACTERS)
-        return Grading(
-            plan.standard, task, number, Submission(report=report), Exhibits(Path(), [stand_in] * cap, targets)
-        ), True
-    return Grading(
-        plan.standard, task, number, submission, Darkroom(setup.output_dir, cap).exhibits(task, submission)
-    ), False
+    submission = _known_submission(setup, folder, task, number)
+    if submission:
+        exhibits = Darkroom(setup.output_dir, cap).exhibits(task, submission)
+        return Grading(plan.standard, task, number, submission, exhibits), False
+    stand_in = Figure(path="figure.png", sent_as="figure.jpg")
+    targets = {criterion.index: stand_in for criterion in task.rubric if criterion.target_figure}
+    assumed = Submission(report="(The report, which is not written yet.)".ljust(ASSUMED_REPORT_CHARACTERS))
+    return Grading(plan.standard, task, number, assumed, Exhibits(Path(), [stand_in] * cap, targets)), True
+
+
+def _known_submission(setup: Setup, folder: Path, task: Task, number: int) -> Submission | None:
+    if setup.reports:
+        return setup.reports.submission(task.id, number)
+    earlier = SubmissionStore(folder / SUBMISSIONS).load(task.id, number) if setup.resume else None
+    return earlier if earlier and earlier.finished else None
 
 
 def _usage(lane: list[Call], facts: ModelFacts, hits: bool) -> Iterator[Usage]:

@@ -11,8 +11,6 @@ from filelock import FileLock, Timeout
 
 from rubricbench.core.errors import InputError, listing
 from rubricbench.core.records import digest, flatten
-from rubricbench.harnesses.reports import Reports
-from rubricbench.runner.attempts import agent_identity
 from rubricbench.runner.preflight import Plan
 from rubricbench.store import runs
 from rubricbench.store.runs import MANIFEST, RESULTS, SUBMISSIONS, Manifest
@@ -31,11 +29,11 @@ class Place:
 def check_resumable(plan: Plan, folder: Path) -> None:
     """Refuses to go on with reports that another agent wrote, or that answer other prompts."""
     setup = plan.setup
-    if isinstance(setup.harness, Reports) and setup.harness.source.resolve() == folder.resolve():
+    if setup.reports and setup.reports.source.resolve() == folder.resolve():
         raise InputError(f"{folder} cannot be both the source of the reports and this run's folder.")
     if not (setup.resume and (manifest := runs.read_manifest(folder))):
         return
-    then, now = flatten(manifest.agent), flatten(agent_identity(setup))
+    then, now = flatten(manifest.agent), flatten(setup.agent_identity)
     changes = [
         f"{key} was {then.get(key)!r} and is now {now.get(key)!r}"
         for key in then | now
@@ -51,14 +49,12 @@ def check_resumable(plan: Plan, folder: Path) -> None:
 
 
 def _prompts(plan: Plan) -> dict[str, str]:
-    if isinstance(plan.setup.harness, Reports):
-        return {}
-    return {task.id: digest(task.brief.prompt)[:12] for task in plan.tasks}
+    return {} if plan.setup.reports else {task.id: digest(task.brief.prompt)[:12] for task in plan.tasks}
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / ".lock", timeout=0, is_singleton=True)  # so that its holder can take it again
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -89,7 +85,7 @@ def open_run(plan: Plan, place: Place) -> Manifest:
         scope=inherited.scope if inherited else uuid.uuid4().hex,
         arguments=list(place.arguments),
         label=setup.harness.label,
-        agent=agent_identity(setup),
+        agent=setup.agent_identity,
         prompts=(earlier.prompts if earlier else {}) | _prompts(plan),
         fingerprint=fingerprint,
     )

@@ -9,9 +9,7 @@ from rubricbench.core.errors import InputError
 from rubricbench.core.metrics import Fingerprint
 from rubricbench.core.models import ModelSpec
 from rubricbench.core.protocols import Benchmark
-from rubricbench.core.submissions import Submission
 from rubricbench.core.tasks import Task
-from rubricbench.harnesses.reports import Reports
 from rubricbench.judging.figures import check_targets
 from rubricbench.judging.grading import Standard, needs_verdicts
 from rubricbench.judging.judges import Jury, ModelJudge
@@ -82,8 +80,8 @@ def preflight(setup: Setup) -> Plan:
         with _noting(problems):
             dataset = benchmark.load(with_inputs=harness.runs_commands and not setup.dry_run)
             tasks, notes = dataset.tasks, list[str]()
-            if isinstance(harness, Reports):
-                tasks, notes = harness.select(tasks, execution.k)
+            if setup.reports:
+                tasks, notes = setup.reports.select(tasks, execution.k)
             if jury:
                 _check_judging(setup, jury, tasks)
     if problems or not (jury and dataset):
@@ -105,9 +103,9 @@ def _check_judging(setup: Setup, jury: Jury, tasks: Sequence[Task]) -> None:
     workload: dict[tuple[str, int], str | None] = {}
     for task in tasks:
         for number in range(1, setup.execution.k + 1):
-            if not isinstance(setup.harness, Reports):
+            if not setup.reports:
                 workload[task.id, number] = None
-            elif needs_verdicts(submission := _existing_report(setup.harness, task, number)):
+            elif needs_verdicts(submission := setup.reports.submission(task.id, number, with_figures=False)):
                 workload[task.id, number] = submission.report
     has_figures = any(criterion.target_figure for task in tasks for criterion in task.rubric)
     for seat, judge in jury.members.items():
@@ -116,11 +114,6 @@ def _check_judging(setup: Setup, jury: Jury, tasks: Sequence[Task]) -> None:
         elif has_figures and ModelFacts(judge).lacks_vision:
             raise InputError(f"{seat}.id: {judge.id} cannot see images, and some of the criteria are about figures.")
     check_targets(tasks)
-
-
-def _existing_report(reports: Reports, task: Task, number: int) -> Submission:
-    found = reports.find(task.id).get(number)
-    return found.submission if found else Submission()
 
 
 def _budget_problems(setup: Setup, jury: Jury | None) -> list[str]:
@@ -137,7 +130,7 @@ def _budget_problems(setup: Setup, jury: Jury | None) -> list[str]:
 
 
 def _budget_warnings(setup: Setup) -> list[str]:
-    if setup.budget_usd is None or isinstance(setup.harness, Reports):
+    if setup.budget_usd is None or setup.reports:
         return []
     if setup.harness.runs_commands or isinstance(setup.execution, DaskExecution):
         return [

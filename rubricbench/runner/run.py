@@ -13,7 +13,6 @@ from rubricbench.core.errors import InputError, StoreError
 from rubricbench.core.results import Run
 from rubricbench.core.tasks import Task
 from rubricbench.core.usage import Budget
-from rubricbench.harnesses.reports import Reports
 from rubricbench.judging.figures import Darkroom
 from rubricbench.judging.grading import Grading
 from rubricbench.judging.judger import Judger
@@ -97,7 +96,7 @@ def _judge_as_reports_arrive(plan: Plan, attempts: Attempts, judger: Judger, wri
 
 
 def _performer(setup: Setup) -> AbstractContextManager[Perform]:
-    if not isinstance(setup.execution, DaskExecution) or isinstance(setup.harness, Reports):
+    if not isinstance(setup.execution, DaskExecution) or setup.reports:
         return nullcontext(perform)
     from rubricbench.runner.cluster import on_cluster
 

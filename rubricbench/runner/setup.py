@@ -8,6 +8,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from rubricbench.core.protocols import Benchmark, Harness
 from rubricbench.core.records import Settings
+from rubricbench.harnesses.reports import Reports
 from rubricbench.judging.judges import Judge
 from rubricbench.reporting.tracking import Tracking
 
@@ -40,3 +41,17 @@ class Setup:
     budget_usd: float | None
     config: dict[str, Any]
     """Flat and without credentials, for the record."""
+
+    @property
+    def reports(self) -> Reports | None:
+        """The harness, if the reports exist already. They cost nothing, so they can be read before the run."""
+        return self.harness if isinstance(self.harness, Reports) else None
+
+    @property
+    def agent_identity(self) -> dict[str, object]:
+        """All that decides the reports."""
+        if self.reports:
+            return self.reports.identity()
+        surroundings = ("environment.", "execution.run_timeout_seconds")
+        settings = {key: value for key, value in self.config.items() if key.startswith(surroundings)}
+        return self.harness.identity() | settings | {"benchmark": self.benchmark.name}

@@ -20,6 +20,7 @@ def run_sweep(jobs: Mapping[Path, Plan], place: Place, launch: Callable[[], None
     """Whether every job has an official score."""
     setup = next(iter(jobs.values())).setup
     names = name_runs([_traits(plan) for plan in jobs.values()])
+    job_names = {job.name: name for job, name in zip(jobs, names, strict=True)}
     tracker = parent = None
     with folders.locked(place.folder):
         open_store(setup.output_dir).close()
@@ -27,9 +28,7 @@ def run_sweep(jobs: Mapping[Path, Plan], place: Place, launch: Callable[[], None
             with tolerating_failure("MLflow tracking", terminal):
                 tracker = Tracker(setup.tracking, setup.output_dir)
                 parent = tracker.start(f"{setup.benchmark.name} sweep, {len(jobs)} runs", time.time())
-        folders.open_sweep(
-            place, bool(setup.resume), {job.name: name for job, name in zip(jobs, names, strict=True)}, parent
-        )
+        folders.open_sweep(place, bool(setup.resume), job_names, parent)
         try:
             launch()
         except (KeyboardInterrupt, SystemExit):  # the jobs that finished are still compared

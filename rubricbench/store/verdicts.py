@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from rubricbench.core.errors import StoreError
+from rubricbench.core.errors import StoreError, first_line
 from rubricbench.core.records import Record
 from rubricbench.core.usage import Usage
 
@@ -86,8 +86,7 @@ class VerdictStore:
             except sqlite3.OperationalError as error:
                 raise StoreError(f"The verdict store {self._path} cannot be used: {error}.") from None
             except (sqlite3.DatabaseError, ValueError) as error:
-                cause = str(error).partition("\n")[0]
                 raise StoreError(
-                    f"The verdict store {self._path} is damaged ({cause}). Restore a backup, salvage it with the "
-                    "sqlite3 shell's .recover command, or move it away to start afresh."
+                    f"The verdict store {self._path} is damaged ({first_line(error)}). Restore a backup, salvage it "
+                    "with the sqlite3 shell's .recover command, or move it away to start afresh."
                 ) from None
