@@ -15,6 +15,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig
+from PIL import Image
 
 from rubricbench.core.errors import InputError, StoreError
 from rubricbench.core.results import Run
@@ -52,10 +53,11 @@ def main() -> int:
 
 
 def _tune_process() -> None:
-    """LiteLLM's CPU time bounds a run. These cut it, and are left to the owner of the process in the Python API."""
+    """CPU time bounds a run with a quick judge. These cut it; the Python API leaves them to the process's owner."""
     gc.set_threshold(100_000, 20, 100)  # its import leaves a million objects for each full collection to walk
     sys.setswitchinterval(0.05)  # threads that are not preempted in mid-call pass the interpreter's lock less often
     os.environ.setdefault("LOGGING_EXECUTOR_MAX_PENDING_TASKS", "0")  # no record of each call for callbacks we lack
+    Image.core.set_blocks_max(8)  # asking the system for each figure's memory anew takes a seventh of its time
 
 
 def _launch(terminal: Terminal) -> int:

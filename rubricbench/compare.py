@@ -28,6 +28,7 @@ def main() -> int:
     except (InputError, OSError) as error:
         terminal.warn(f"Error: {error}", "red")
         return 2
+    gc.freeze()  # or Python would collect it all the same, on its way out
     return 0
 
 
