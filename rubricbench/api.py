@@ -26,11 +26,11 @@ from rubricbench.reporting import criteria
 from rubricbench.reporting.progress import Progress
 from rubricbench.reporting.terminal import Terminal
 from rubricbench.runner import config
-from rubricbench.runner.arguments import Arguments
+from rubricbench.runner.arguments import Arguments, assignment
 from rubricbench.runner.folders import Place
 from rubricbench.runner.preflight import judge_problems, preflight, standard_for
 from rubricbench.runner.publishing import publish
-from rubricbench.runner.run import execute, open_store
+from rubricbench.runner.run import INTERRUPTED, execute, open_store
 from rubricbench.store.runs import load_run
 from rubricbench.store.verdicts import VerdictStore
 
@@ -141,9 +141,11 @@ def run(*overrides: str, config_dir: str | Path | None = None, quiet: bool = Fal
     for warning in plan.warnings:
         terminal.warn(warning)
     place = Place(config.folder_of(composed, multirun=False), arguments.to_keep(plan.setup.output_dir))
-    finished = execute(plan, place, terminal).run
-    publish(plan.setup, finished, terminal)
-    return load(finished.folder)
+    outcome = execute(plan, place, terminal)
+    publish(plan.setup, outcome.run, terminal)
+    if outcome.stop_reason == INTERRUPTED:  # or the caller's loop would go on spending
+        raise KeyboardInterrupt(f"To continue, run with {assignment('resume', place.folder)}")
+    return load(place.folder)
 
 
 def load(folder: str | Path) -> Results:
