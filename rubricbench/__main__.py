@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
@@ -38,6 +39,7 @@ HydraJob = Callable[[DictConfig], object]
 def main() -> int:
     _tune_process()
     tolerate_narrow_encodings()
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # such a figure gets an issue of its own
     terminal = Terminal()
     remember_environment()
     try:
@@ -48,6 +50,9 @@ def main() -> int:
     except (StoreError, OSError) as error:
         terminal.warn(f"Error: {error}", "red")
         return NO_SCORE
+    except MemoryError:
+        terminal.warn("Error: there is not enough memory. All that was stored is kept.", "red")
+        return NO_SCORE
     except KeyboardInterrupt:
         return NO_SCORE
 
@@ -57,7 +62,7 @@ def _tune_process() -> None:
     gc.set_threshold(100_000, 20, 100)  # its import leaves a million objects for each full collection to walk
     sys.setswitchinterval(0.05)  # threads that are not preempted in mid-call pass the interpreter's lock less often
     os.environ.setdefault("LOGGING_EXECUTOR_MAX_PENDING_TASKS", "0")  # no record of each call for callbacks we lack
-    Image.core.set_blocks_max(8)  # asking the system for each figure's memory anew takes a seventh of its time
+    Image.core.set_blocks_max(8)  # type: ignore[attr-defined]  # or each figure asks the system for memory anew
 
 
 def _launch(terminal: Terminal) -> int:

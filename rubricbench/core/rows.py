@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from rubricbench.core.errors import InputError
 from rubricbench.core.records import well_formed
@@ -13,9 +14,10 @@ _TRUTHS = {"true": True, "yes": True, "y": True, "1": True, "false": False, "no"
 _FORMULA_START = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
-def column_key(name: object) -> str:
+@lru_cache(maxsize=1024)
+def column_key(name: str) -> str:
     """`Task ID`, `task_id` and `taskId` are one column."""
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
+    return re.sub(r"[\W_]+", "", name).casefold()
 
 
 def escape_formula(cell: str) -> str:
@@ -27,7 +29,7 @@ def unescape_formula(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA_START.match(cell) else cell
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """Numbers are still the text that was typed, so an id such as 007 survives."""
 
@@ -40,7 +42,7 @@ class Row:
     def of(cls, place: str, pairs: Iterable[tuple[object, object]], decimal_comma: bool = False) -> "Row":
         cells: dict[str, object] = {}
         for name, value in pairs:
-            if (key := column_key(name)) in cells:
+            if (key := column_key(str(name))) in cells:
                 raise InputError(f"{place}: {name!r} is given twice.")
             if key:
                 cells[key] = value

@@ -39,12 +39,15 @@ def read_table(path: Path, header: Sequence[str]) -> list[Row]:
         raise InputError(f"{path} does not exist.")
     if path.is_dir() or path.suffix.lower() not in readers:
         raise InputError(f"{path}: expected a file that ends in {', '.join(readers)}.")
-    rows = list(islice(readers[path.suffix.lower()](path), MAX_ROWS + 1))
-    if len(rows) > MAX_ROWS:
-        raise InputError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
-    if not rows:
+    if not (rows := list(readers[path.suffix.lower()](path))):
         raise InputError(f"{path} has no rows.")
     return rows
+
+
+def _check_count(path: Path, rows: int) -> None:
+    """Before the rows are built, which takes most of the time and the memory."""
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
 
 
 def parse_json(place: str, text: str) -> Any:
@@ -67,8 +70,9 @@ def _read_json(path: Path) -> Iterator[Row]:
     text = read_text(path)
     by_lines = re.search(r"}[ \t]*\n\s*{", text) if path.suffix.lower() == ".json" else not re.match(r"\s*\[", text)
     if not by_lines:
-        yield from _rows_of(path, parse_json(str(path), text))
+        yield from _rows_of(path, [parse_json(str(path), text)])
         return
+    _check_count(path, text.count("\n"))
     for number, line in enumerate(text.split("\n"), start=1):  # not splitlines(), which also ends a line at U+2028
         if line.strip():
             place = f"{path}, line {number}"
@@ -102,16 +106,20 @@ def _read_yaml(path: Path) -> Iterator[Row]:
         raise InputError(f"{path}{line}: this is not valid YAML ({problem}).") from None
     except RecursionError:
         raise InputError(f"{path}: the YAML is nested too deeply.") from None
-    for document in filter(None, documents):
-        yield from _rows_of(path, document)
+    return _rows_of(path, filter(None, documents))
 
 
-def _rows_of(path: Path, document: object) -> Iterator[Row]:
-    """A list of rows, one row, or a list under a single key such as `tasks`."""
-    if isinstance(document, dict) and len(document) == 1:
-        (document,) = document.values()
-    for number, item in enumerate(document if isinstance(document, list) else [document], start=1):
-        yield as_row(f"{path}, item {number}", item)
+def _rows_of(path: Path, documents: Iterable[object]) -> Iterator[Row]:
+    """Each document is a list of rows, one row, or a list under a single key such as `tasks`."""
+    items: list[object] = []
+    for document in documents:
+        if isinstance(document, dict) and len(document) == 1:
+            (document,) = document.values()
+        items += document if isinstance(document, list) else [document]
+    # Nested rows count too, since YAML's aliases can make millions of them from a small file.
+    cells = (cell for item in items if isinstance(item, dict) for cell in item.values())
+    _check_count(path, len(items) + sum(len(cell) for cell in cells if isinstance(cell, list)))
+    return (as_row(f"{path}, item {number}", item) for number, item in enumerate(items, start=1))
 
 
 def _read_csv(path: Path, header: Sequence[str]) -> Iterator[Row]:
@@ -119,6 +127,7 @@ def _read_csv(path: Path, header: Sequence[str]) -> Iterator[Row]:
     csv.field_size_limit(MAX_INPUT_BYTES)
     for delimiter in ",;\t|":
         if _find_header(enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)), header):
+            _check_count(path, sum(any(cells) for _, cells in _csv_lines(path, text, delimiter)) - 1)
             return _sheet_rows(f"{path}, line", _csv_lines(path, text, delimiter), header, delimiter == ";")
     raise _no_header(path, header, first_line(text))
 
@@ -154,6 +163,7 @@ def _read_excel(path: Path, header: Sequence[str]) -> Iterator[Row]:
         raise _no_header(path, header, ", ".join(first_row))
     if len(tables) > 1:
         raise InputError(f"{path}: the sheets {listing(tables)} all hold such a table. Keep one of them.")
+    _check_count(path, sum(any(cells) for _, cells in sheets[tables[0]]) - 1)
     return _sheet_rows(f"{path}, sheet {tables[0]!r}, row", sheets[tables[0]], header, decimal_comma=False)
 
 
