@@ -20,7 +20,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import workload
-from benchmarks.provider import Drop, Failure, Outcome, Provider, Reply, Request, Trickle, judge_reply
+from benchmarks.provider import Drop, Failure, Hang, Outcome, Provider, Reply, Request, Trickle, judge_reply
 
 SLOTS = 32
 TIMEOUT_SECONDS = 3
@@ -42,7 +42,7 @@ class Saboteur:
             "429": Failure(429, retry_after=0.1),
             "5xx": Failure(503),
             "dropped": Drop(),
-            "hanging": Drop(),
+            "hanging": Hang(),
             "trickling": Trickle("Too late", 10 * TIMEOUT_SECONDS),
             "garbage": '{"satisfied": "maybe"',
             "truncated": Reply(judge_reply(request), truncated=True),
@@ -52,8 +52,6 @@ class Saboteur:
                 self.good_replies += 1
                 return judge_reply(request)
             self.faults[kind := self._chance.choice(list(faults))] += 1
-        if kind == "hanging":  # nearly to the timeout; any longer, and the provider would count a call we have left
-            time.sleep(0.8 * TIMEOUT_SECONDS)
         return faults[kind]
 
 

@@ -77,8 +77,8 @@ def wait_until(condition, seconds=90):
         time.sleep(0.01)
 
 
-def cli(*words, module="rubricbench", python=(), **options):
-    argv = [sys.executable, *python, "-m", module, *map(str, words)]
+def cli(*words, module="rubricbench", python=(), prefix=(), **options):
+    argv = [*prefix, sys.executable, *python, "-m", module, *map(str, words)]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=280, **options)
     done.output = done.stdout + done.stderr
     assert "Traceback" not in done.output, done.output

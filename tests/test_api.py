@@ -1,8 +1,11 @@
 """The Python API, and the examples in the docs."""
 
+import json
 import logging
 import re
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -59,6 +62,19 @@ def test_one_call_scores_a_report_and_the_next_is_free(provider, judge):
     first, second = (rubricbench.score("Text", rubric, judge=judge, prompt="Why?") for _ in range(2))
     assert (first.score, second.score, provider.calls) == (0.5, 0.5, 3)
     assert (first.usage.calls, second.usage.reused_calls, first.criteria[2].weight) == (3, 3, -2)
+
+
+@pytest.mark.slow
+def test_a_forked_process_does_not_share_its_parents_connections(judge):
+    script = f"""
+import multiprocessing, rubricbench
+judge = rubricbench.ModelJudge(id="local", base_url={judge.base_url!r})
+def score(n): return rubricbench.score("Text", [f"Point {{n}}"], judge=judge, output_dir=None).score
+score(0)
+with multiprocessing.get_context("fork").Pool(4) as pool: print(pool.map(score, range(40), chunksize=1))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=100, check=True)
+    assert json.loads(done.stdout) == [verdict_for(f"Point {n}", "local") for n in range(40)]
 
 
 def test_a_failure_raises_and_is_never_a_zero(provider, judge):

@@ -122,6 +122,21 @@ def test_users_add_options_and_classes_of_their_own(tmp_path):
     assert cli("resume=run").returncode == 0
 
 
+def test_a_config_file_is_overridden_by_the_command_line_and_its_callback_sees_the_results():
+    Path("mine").mkdir()
+    Path("mine/nightly.yaml").write_text(
+        "defaults: [config, _self_]\nbenchmark: {limit: 2, system: hasty}\n"
+        "hydra: {run: {dir: run}, callbacks: {keep: {_target_: hooks.Keep}}}\n"
+    )
+    Path("hooks.py").write_text(
+        "import shutil\nfrom hydra.experimental.callback import Callback\n"
+        "class Keep(Callback):\n    def on_job_end(self, **_): shutil.copy('run/metrics.json', 'kept.json')\n"
+    )
+    assert cli("--config-dir", "mine", "--config-name", "nightly", "benchmark.limit=3", *QUIET).returncode == 0
+    kept = read_json("kept.json")
+    assert (kept["agent"], kept["series"][0]["counts"]["total"]) == ("hasty", 3)
+
+
 def test_a_key_that_a_server_echoes_reaches_no_file_and_no_terminal(lab, provider, monkeypatch):
     def echo(request):
         said = f"You sent {request.api_key}."

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import MODELS, asked, attempt, failing, issues, scores, verdict, wait_until
 
-from benchmarks.provider import Drop, Failure, Reply, Trickle, judge_reply
+from benchmarks.provider import Drop, Failure, Hang, Reply, Trickle, judge_reply
 from rubricbench.judging.schedule import Lane, Schedule
 
 NO_RETRIES = "judge.params.max_retries=0"
@@ -28,6 +28,7 @@ def test_invalid_replies_are_retried_and_kept_as_evidence(lab, provider, protoco
         (index, number, number == 3) for index in (0, 1) for number in (1, 2, 3)
     ]
     assert provider.requests[0].text == provider.requests[2].text
+    assert issues(attempt(results, "t0")) == []  # they use none of execution.max_retries
 
 
 def test_three_invalid_replies_are_fatal_for_that_task_alone(lab, provider):
@@ -139,6 +140,12 @@ def test_the_limit_holds_across_tasks_attempts_and_retries(lab, provider):
     assert provider.peak_in_flight == 3
 
 
+def test_a_retried_request_keeps_its_slot(lab, provider):
+    provider.respond = lambda request: Failure(503, retry_after=0.2) if request.number == 2 else judge_reply(request)
+    lab.run("judge.concurrency=1")
+    assert asked(provider.requests[1]) == asked(provider.requests[2])
+
+
 def test_more_than_a_hundred_calls_can_be_in_flight(lab, provider):
     together = threading.Barrier(120, timeout=60)
     provider.respond = lambda request: judge_reply(request) if together.wait() >= 0 else None
@@ -168,9 +175,10 @@ def test_a_model_newer_than_litellm_still_caches(lab, provider, protocol, model)
     assert results.metrics.usage["judge"].cost_usd is None
 
 
-def test_other_servers_get_no_cache_marks(lab, provider):
+def test_other_servers_get_no_cache_marks_and_nothing_else_of_ours(lab, provider):
     lab.run("judge.id=local-model")
     assert not any("cache" in str(request.body) for request in provider.requests)
+    assert set(provider.requests[0].body) <= {"model", "messages", "response_format", "stream"}
 
 
 def test_any_litellm_model_string_works(lab, provider):
@@ -185,11 +193,11 @@ def test_an_anthropic_base_url_may_end_in_v1(lab, provider):
 
 def test_a_passed_deadline_is_an_error_and_the_late_reply_is_kept(lab, provider):
     def slow_on_one(request):
-        time.sleep(2.5 * (asked(request) == ("t1", 0)))
+        time.sleep(3.5 * (asked(request) == ("t1", 0)))
         return judge_reply(request)
 
     provider.respond = slow_on_one
-    results = lab.run("execution.evaluation_timeout_seconds=2", "execution.max_retries=1")
+    results = lab.run("execution.evaluation_timeout_seconds=3", "execution.max_retries=1")
     late, counts = attempt(results, "t1"), results.metrics.score.counts
     assert (late.status, late.metrics.score, issues(late)) == ("eval_error", None, [("ERROR", "evaluation_timeout")])
     assert (results.score, counts.unavailable, counts.error, counts.invalidated) == (None, 1, 1, 0)
@@ -211,9 +219,16 @@ def test_later_waits_for_a_slot_count_toward_the_deadline(lab, provider):
     assert (issues(late), len(late.judgment.responses)) == ([("ERROR", "evaluation_timeout")], provider.calls)
 
 
+def test_tries_for_a_valid_reply_count_toward_the_deadline(lab, provider):
+    provider.latency, provider.respond = 0.3, lambda _: "I cannot say."
+    late = attempt(lab.make(tasks=1, criteria=1).run("execution.evaluation_timeout_seconds=0.5"), "t0")
+    assert (issues(late), provider.calls < 3) == ([("ERROR", "evaluation_timeout")], True)
+
+
 @pytest.mark.parametrize("protocol", MODELS)
-def test_a_trickling_reply_cannot_outlive_the_timeout(lab, provider, protocol):
-    provider.respond = lambda _: Trickle(verdict(True), seconds=20)
+@pytest.mark.parametrize("fault", [Trickle(verdict(True), seconds=20), Hang()], ids=["trickle", "hang"])
+def test_no_reply_outlives_the_timeout(lab, provider, protocol, fault):
+    provider.respond = lambda _: fault
     results = lab.make(tasks=1).run("judge.params.timeout=0.3", NO_RETRIES, protocol=protocol)
     assert issues(attempt(results, "t0")) == [("FATAL", "judge_request_failed")]
     wait_until(lambda: provider.in_flight == 0, seconds=10)

@@ -55,6 +55,10 @@ def test_the_score_is_the_weighted_mean_and_the_evidence_is_complete(lab, provid
     assert all(
         report in r.text and "Study Energy_000." in r.text and "SECRET-POINT" in r.text for r in provider.requests
     )
+    assert (details["attempts"]["1"]["final_answer"], details["attempts"]["1"]["files"]) == (
+        report,
+        ["report/images/a.png"],
+    )
     assert sorted(len(request.images) for request in provider.requests) == [0, 2, 2]
     assert provider.bill.read > 1.5 * provider.bill.written  # the first call wrote the report and the figures
 
@@ -72,6 +76,14 @@ def test_all_five_series_have_counts_and_categories(lab, provider):
     assert all(list(each.categories) == ["Energy", "Math"] and each.counts.evaluated == 2 for each in series)
     assert run(lab, "benchmark.pass_threshold=50.1").metrics.series[1].value == 0
     assert list(scores(run(lab, "benchmark.category=Math"))) == ["Math_000"]
+
+
+@pytest.mark.parametrize(
+    "mistake", ["benchmark.pass_threshold=101", "benchmark.max_generated_images=-1", "execution.attempt_strategy=pass"]
+)
+def test_a_setting_outside_its_range_is_refused(lab, folder, mistake):
+    with pytest.raises(InputError, match=mistake.partition("=")[0]):
+        run(lab, mistake)
 
 
 def test_scores_off_the_scale_are_retried_and_an_error_never_passes(lab, provider, folder):

@@ -32,7 +32,7 @@ def test_every_protocol_gives_exact_scores_and_an_exact_bill(lab, provider, prot
 
 
 def test_the_judge_sees_the_report_and_one_criterion_but_not_the_prompt(lab, provider):
-    lab.make(tasks=1).run("judge.concurrency=1")
+    lab.make(tasks=1, words=60_000).run("judge.concurrency=1")
     request = provider.requests[2]
     assert lab.reports[0]["report"] in request.text
     assert (
@@ -188,7 +188,7 @@ def test_awkward_ids_neither_escape_nor_collide(lab):
         task["sample_id"] = report["task_id"] = task_id
     folder = lab.save().run("judge=keywords").folder
     assert sorted(read_json(path)["task_id"] for path in (folder / "details").iterdir()) == sorted(ids)
-    assert list(scores(lab.run("judge=keywords", f"harness.path={folder}"))) == ids
+    assert list(scores(lab.run("judge=keywords", f"harness.path={folder}"))) == ids  # in the data set's order
 
 
 def test_real_tasks_are_scored_exactly_within_the_bill(lab, provider, data):
@@ -202,4 +202,6 @@ def test_real_tasks_are_scored_exactly_within_the_bill(lab, provider, data):
 
 def test_the_real_file_loads_whole(data):
     dataset = ResearchRubrics(data_path=str(data / "researchrubrics/processed_data.jsonl")).load(with_inputs=False)
-    assert (dataset.digest, dataset.size, sum(len(task.rubric) for task in dataset.tasks)) == (SHA256, 101, 2593)
+    sizes, domains = [len(task.rubric) for task in dataset.tasks], {task.category for task in dataset.tasks}
+    assert (min(sizes), max(sizes), len(domains)) == (20, 43, 10)
+    assert (dataset.digest, dataset.size, sum(sizes)) == (SHA256, 101, 2593)

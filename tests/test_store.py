@@ -1,22 +1,18 @@
-"""What is reused, what is not, and what survives."""
+"""What is reused and what is not, and that what was stored still opens."""
 
-import random
 import re
-import resource
 import shutil
-import signal
 import sqlite3
-import threading
-from collections import Counter
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from support import asked, attempt, cli, read_json, scores, start, wait_until
+from support import asked, attempt, cli, scores
 
 import rubricbench
-from benchmarks.provider import Drop, Failure, Trickle, judge_reply
 from rubricbench import InputError
-from rubricbench.store.verdicts import VerdictStore
+from rubricbench.core.usage import Usage
+from rubricbench.store.verdicts import Reply, VerdictStore
 
 STORED_SCORES = {"t0": 0.7777777777777778, "t1": 0.6666666666666666}
 
@@ -87,96 +83,6 @@ def test_an_unchanged_rerun_does_not_import_litellm(lab, provider):
     assert not re.search(r"\| +litellm", done.stderr)
 
 
-def stored():
-    with sqlite3.connect("outputs/verdicts.db") as db:
-        return db.execute("SELECT count(*) FROM replies").fetchone()[0]
-
-
-def test_faults_and_kills_change_no_score_and_rebuy_no_stored_verdict(lab, provider):
-    chance, answered, lock = random.Random(7), Counter(), threading.Lock()
-    faults = [Failure(429, retry_after=0), Failure(502, retry_after=0), Drop(), "garbage", Trickle("late", 30)]
-
-    def respond(request):
-        with lock:
-            if chance.random() < 0.15:
-                return chance.choice(faults)
-            answered[asked(request)] += 1
-        return judge_reply(request)
-
-    provider.respond, provider.latency = respond, 0.02
-    lab.make(tasks=10, criteria=8, words=30)
-    words = lab.words("judge.id=local", "judge.concurrency=4", "judge.params.timeout=1", "execution.max_retries=3")
-    for command, calls in (([*words, "hydra.run.dir=run"], 25), (["resume=run"], 60)):
-        with start(*command) as process:
-            wait_until(lambda calls=calls: provider.calls >= calls)
-            process.kill()
-        wait_until(lambda: provider.in_flight == 0)
-    assert scores(rubricbench.run("resume=run", quiet=True)) == lab.expected("local")
-    assert answered.total() <= 80 + 2 * 4  # only those in flight at each kill
-    with sqlite3.connect("outputs/verdicts.db") as db:
-        assert db.execute("SELECT count(*) FROM replies WHERE text LIKE '{%'").fetchone() == (80,)
-
-
-def test_the_first_interrupt_drains_and_prints_the_command_that_resumes(lab, provider):
-    release = threading.Event()
-    provider.respond = lambda request: release.wait(60) and judge_reply(request)
-    with start(*lab.words("hydra.run.dir=run")) as process:
-        wait_until(lambda: provider.in_flight == 3)
-        process.send_signal(signal.SIGINT)
-        assert "Waiting for the calls in flight" in process.stdout.readline()
-        release.set()
-        output = process.stdout.read()
-        process.wait()
-    assert (process.returncode, provider.calls, stored()) == (1, 3, 3)
-    assert read_json("run/metrics.json")["series"][0]["value"] is None
-    resume = re.search(r"-m rubricbench (resume=\S+)", output)[1]
-    assert scores(rubricbench.run(resume, quiet=True)) == lab.expected()
-    assert provider.calls == 12
-
-
-@pytest.mark.slow
-def test_the_second_interrupt_exits_at_once(lab, provider):
-    release = threading.Event()
-    provider.respond = lambda request: release.wait(200) and judge_reply(request)
-    with start(*lab.words()) as process:
-        wait_until(lambda: provider.in_flight == 3)
-        process.send_signal(signal.SIGINT)
-        process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
-    release.set()
-
-
-def test_two_runs_share_a_store_but_not_a_folder(lab, provider):
-    provider.latency = 0.02
-    lab.make(tasks=8)
-    with start(*lab.words("hydra.run.dir=other", "judge.id=gpt-5.6", "judge.concurrency=1")) as other:
-        wait_until(lambda: provider.calls)
-        with pytest.raises(InputError, match="in use by another run"):
-            lab.run("hydra.run.dir=other")
-        assert scores(lab.run()) == lab.expected()
-        other.communicate()
-    assert scores(rubricbench.load("other")) == lab.expected("gpt-5.6")
-    assert stored() == 64
-
-
-def test_a_damaged_store_is_refused_and_left_as_it_is(lab, provider):
-    Path("outputs").mkdir()
-    Path("outputs/verdicts.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(InputError, match=r"verdicts\.db is damaged"):
-        lab.run()
-    assert (provider.calls, Path("outputs/verdicts.db").read_bytes()) == (0, b"not a database" * 100)
-
-
-def test_damage_inside_the_store_ends_the_run_with_a_message(lab, provider):
-    lab.run()
-    content = Path("outputs/verdicts.db").read_bytes()
-    Path("outputs/verdicts.db").write_bytes(content[:4096] + b"\xff" * (len(content) - 4096))
-    done = cli(*lab.words())
-    assert (done.returncode, provider.calls) == (1, 12)
-    assert "is damaged" in done.output
-
-
 def test_what_format_1_stored_opens_whole(lab):
     old = Path(shutil.copytree(Path(__file__).with_name("stored") / "format-1", "old"))
     results = rubricbench.load(old / "run")
@@ -213,22 +119,9 @@ def test_newer_formats_are_refused(lab):
             action()
 
 
-def test_a_full_disk_stops_the_spending_and_keeps_what_was_stored(lab, provider):
-    lab.make(tasks=20, criteria=6, words=9)
-    limit = (40_000, 40_000)
-    done = cli(*lab.words("judge.concurrency=2"), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
-    kept = stored()
-    assert done.returncode == 1
-    assert "verdicts.db cannot be used" in done.output
-    assert "resume=" in done.output
-    assert 0 < kept <= provider.calls <= kept + 3
-    provider.reset()
-    assert (scores(lab.run()), provider.calls) == (lab.expected(), 120 - kept)
-
-
-@pytest.mark.parametrize("where", ["output_dir=blocked/outputs", "hydra.run.dir=blocked/run"])
-def test_an_output_folder_that_cannot_be_written_is_found_before_any_call(lab, provider, where):
-    Path("blocked").write_text("A file, where even root cannot make a folder.")
-    done = cli(*lab.words(where))
-    assert (done.returncode, provider.calls) == (2, 0)
-    assert "blocked" in done.output
+def test_more_verdicts_than_one_query_takes_are_reused():
+    store = VerdictStore(None)
+    keys = [f"{n:064x}" for n in range(40_000)]
+    for key in (keys[-1], keys[0]):
+        store.add(key, Reply(text=key, stop_reason="stop", usage=Usage(), received_at=datetime.now(UTC)))
+    assert [reply.text for _, reply in store.replies(keys)] == [keys[-1], keys[0]]

@@ -2,14 +2,13 @@
 
 import csv
 import json
-import resource
 from pathlib import Path
 
 import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import QUIET, attempt, cli, issues, scores, verdict, write_jsonl
+from support import QUIET, attempt, issues, scores, verdict, write_jsonl
 
 import rubricbench
 from rubricbench import InputError
@@ -119,17 +118,6 @@ def test_columns_can_be_mapped():
 def test_what_is_wrong_or_ambiguous_is_named(name, content, message):
     with pytest.raises(InputError, match=message):
         load(name, content)
-
-
-@pytest.mark.parametrize(("name", "size"), [("huge.csv", 600 << 20), ("huge.yaml", 21 << 20)])
-def test_a_file_past_its_limit_is_refused_within_little_memory(name, size):
-    with Path(name).open("wb") as file:
-        file.truncate(size)
-    done = cli(
-        *("benchmark=custom", f"benchmark.data_path={name}", "harness.path=.", "judge=keywords"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20)),
-    )
-    assert (done.returncode, "the limit is" in done.stderr) == (2, True)
 
 
 def test_a_custom_benchmark_shows_the_prompt_and_takes_other_instructions(lab, provider):

@@ -7,13 +7,14 @@ with Provider(latency=0.25) as provider:
 
 from benchmarks.provider.billing import Bill
 from benchmarks.provider.judge import judge_reply, score_for, verdict_for
-from benchmarks.provider.messages import Drop, Failure, Outcome, Reply, Request, Responder, ToolCall, Trickle
+from benchmarks.provider.messages import Drop, Failure, Hang, Outcome, Reply, Request, Responder, ToolCall, Trickle
 from benchmarks.provider.service import Provider
 
 __all__ = [
     "Bill",
     "Drop",
     "Failure",
+    "Hang",
     "Outcome",
     "Provider",
     "Reply",

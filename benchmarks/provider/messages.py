@@ -97,6 +97,11 @@ class Drop:
 
 
 @dataclass(frozen=True)
+class Hang:
+    """Say nothing until the client gives up."""
+
+
+@dataclass(frozen=True)
 class Trickle:
     """A valid reply whose bytes are spread over `seconds`."""
 
@@ -104,5 +109,5 @@ class Trickle:
     seconds: float
 
 
-Outcome = str | Reply | Failure | Drop | Trickle
+Outcome = str | Reply | Failure | Drop | Hang | Trickle
 Responder = Callable[[Request], Outcome]

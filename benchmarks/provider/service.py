@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 from benchmarks.provider.billing import CACHE_MODES, Bill, PromptCache, output_tokens, plan_caching
 from benchmarks.provider.judge import judge_reply
 from benchmarks.provider.limits import violations
-from benchmarks.provider.messages import Drop, Failure, Reply, Request, Responder, Trickle
+from benchmarks.provider.messages import Drop, Failure, Hang, Reply, Request, Responder, Trickle
 from benchmarks.provider.protocols import PROTOCOLS, openai_chat, protocol_at
 from benchmarks.provider.transport import Exchange, LoopbackServer, http_response, status_phrase
 
@@ -100,7 +100,9 @@ class Provider:
             bill = self._prompt_cache.charge(plan, time.monotonic())
         outcome = self.respond(request)
         time.sleep(self.latency + self.seconds_per_1k_uncached * (bill.input - bill.read) / 1000)
-        if isinstance(outcome, Drop):
+        if isinstance(outcome, Hang):
+            exchange.rfile.read()
+        if isinstance(outcome, Drop | Hang):
             raise ConnectionAbortedError
         if isinstance(outcome, Failure):
             return _error_response(protocol, outcome)
