@@ -104,6 +104,8 @@ def test_columns_can_be_mapped():
         ("a.csv", CLEAN.replace("criterion", "check"), "no header row has the columns"),
         ("a.csv", CLEAN.replace("Why?,Is", "Else?,Is"), "line 3, field 'prompt': it differs"),
         ("a.csv", CLEAN.replace("b,How?", ",How?"), "line 4, field 'task_id'"),
+        ("a.csv", CLEAN + ",,Total,2.5\n", "line 5, field 'criterion': this row looks like a total"),
+        ("a.yaml", "- {task_id: a, prompt: Why, axis: , x: [], criterion: Says a, b}", "'b' has no value; put quotes"),
         ("a.csv", HEADER, "has no rows"),
         ("a.jsonl", json.dumps(NESTED[0]) + "\n{oops", "line 2, column 2: this is not valid JSON"),
         ("a.jsonl", '{"task_id": "a", "task_id": "b"}', "line 1: 'task_id' is given twice"),

@@ -1,6 +1,7 @@
 """The user's own tasks: a row per criterion, or a row per task with a `rubric` list."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -55,6 +56,9 @@ class Custom(TextBenchmark):
         items = {task_id: _criterion_rows(task_rows, names) for task_id, task_rows in by_task.items()}
         every_item = [item for task_items in items.values() for item in task_items]
         _refuse_unread_columns([*rows, *every_item], names)
+        for item in every_item:
+            if re.fullmatch(r"((grand |sub)?total|sum):?", item.text("criterion"), re.IGNORECASE):
+                raise item.fault("criterion", "this row looks like a total, and would be judged; remove it")
         weighted = any(item.has("weight") for item in every_item)
         spelling = _Spelling()
         tasks = [(rows[0], _task(name, rows, items[name], weighted, spelling)) for name, rows in by_task.items()]

@@ -80,7 +80,7 @@ def _read_json(path: Path) -> Iterator[Row]:
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Keeps scalars as typed (YAML would make 007 a 7, and `no` False), and refuses a repeated key."""
+    """Keeps scalars as typed (YAML would make 007 a 7, and `no` False), and refuses what YAML would drop."""
 
     yaml_implicit_resolvers = {
         start: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
@@ -90,7 +90,11 @@ class _TextLoader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            end = value.end_mark
+            if node.flow_style and not value.value and end.buffer[end.pointer - 1] not in ":'\"]}":
+                problem = f"{key.value!r} has no value; put quotes around a text that holds a comma"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
