@@ -22,7 +22,7 @@ def values(results):
 
 
 def test_a_panel_reuses_its_members_verdicts_within_one_limit(lab, provider):
-    provider.latency = 0.02
+    provider.latency = 0.05
     lab.make(tasks=1, criteria=12).run("judge=gpt", "judge.concurrency=2")
     panel = lab.run("judge=panel", "judge.concurrency=2")
     assert (provider.calls, provider.peak_in_flight) == (36, 2)
@@ -32,7 +32,10 @@ def test_a_panel_reuses_its_members_verdicts_within_one_limit(lab, provider):
     mean = lab.run("judge=panel", "judge.reduce=mean")
     assert values(mean) == pytest.approx([sum(row) / 3 for row in votes])
     assert (provider.calls, mean.metrics.fingerprint.id != panel.metrics.fingerprint.id) == (36, True)
-    assert scores(lab.run("judge=labels", f"judge.path={mean.folder}/criteria.csv")) == scores(mean)
+    tied = lab.run("judge=panel", "judge.reduce=mean", "judge.members=[gpt,claude]")
+    assert 0.5 in values(tied)
+    for shares in (mean, tied):
+        assert scores(lab.run("judge=labels", f"judge.path={shares.folder}/criteria.csv")) == scores(shares)
 
 
 def test_a_tie_goes_against_the_report(lab, provider):

@@ -98,7 +98,7 @@ class Jury:
     @classmethod
     def of(cls, judge: Judge, scale: Scale) -> "Jury":
         seats = {"judge": judge} if not isinstance(judge, Panel) else _by_config_path(judge)
-        rule: Reduce = getattr(judge, "reduce", None) or ("majority" if scale == "binary" else "mean")
+        rule: Reduce = getattr(judge, "reduce", "mean") or ("majority" if scale == "binary" else "mean")
         if rule == "majority" and scale == "graded":
             raise InputError("judge.reduce=majority needs binary verdicts. On a 0–100 scale, use mean or median.")
         repeats = range(1, getattr(judge, "repeats", 1) + 1)
