@@ -26,7 +26,7 @@ from support import (
 )
 
 import rubricbench
-from benchmarks.provider import Failure, Provider, Reply, ToolCall, judge_reply
+from benchmarks.provider import Failure, Hang, Provider, Reply, ToolCall, judge_reply
 from rubricbench import InputError
 from rubricbench.environments.bubblewrap import Bubblewrap
 
@@ -122,7 +122,12 @@ def test_an_outage_is_fatal_uses_retries_and_is_never_a_zero(lab, model):
     assert (model.calls, failed.metrics.score.reference_value) == (2, None)
     again = lab.run("harness=reports", f"harness.path={failed.folder}", "harness.missing=zero", "benchmark.limit=1")
     assert again.score is None
-    waited_out = lab.run("harness=chat", "benchmark.limit=1", "execution.run_timeout_seconds=0.4")
+
+
+@pytest.mark.parametrize("then", [Failure(503), Hang()], ids=["refusing", "hanging"])
+def test_time_that_runs_out_in_an_outage_is_no_zero(lab, model, then):
+    model.respond = lambda request: Failure(503, retry_after=0) if request.number == 1 else then
+    waited_out = lab.run("harness=chat", "benchmark.limit=1", "execution.run_timeout_seconds=1.5")
     assert issues(attempt(waited_out, "t0")) == [("FATAL", "model_request_failed")]
 
 
@@ -182,7 +187,7 @@ def test_tool_errors_go_back_to_the_model(lab, model, web):
     assert all(words in result for words, result in zip(expected, model.requests[1].tool_results, strict=True))
 
 
-@pytest.mark.parametrize("limit", ["max_rounds=2", "max_context_tokens=9000", "max_seconds=0.3", None])
+@pytest.mark.parametrize("limit", ["max_rounds=2", "max_context_tokens=9000", "max_seconds=0.04", None])
 def test_at_a_limit_the_agent_gets_a_last_turn(lab, model, web, limit):
     def respond(request):
         too_long = not limit and len(request.text) > 50_000

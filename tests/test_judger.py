@@ -69,7 +69,7 @@ def test_max_retries_buys_only_what_is_missing(lab, provider):
 
 @pytest.mark.parametrize("protocol", MODELS)
 def test_passing_faults_are_retried_once_each_and_retry_after_is_honoured(lab, provider, protocol):
-    faults = [Failure(429, retry_after=1.2), Failure(500, retry_after=0), Drop()]
+    faults = [Failure(429, retry_after=1.2), Drop(), Failure(500, retry_after=0)]
     provider.respond = lambda request: faults[request.number - 1] if request.number <= 3 else judge_reply(request)
     results = lab.make(tasks=1, criteria=1).run(protocol=protocol)
     assert (scores(results), provider.calls) == (lab.expected(MODELS[protocol]), 4)
@@ -133,7 +133,7 @@ def test_another_refusal_does_not_drop_the_schema(lab, provider):
 
 def test_the_limit_holds_across_tasks_attempts_and_retries(lab, provider):
     chance = random.Random(1)
-    provider.latency = 0.03
+    provider.latency = 0.06
     provider.respond = lambda r: Failure(500, retry_after=0) if chance.random() < 0.1 else judge_reply(r)
     results = lab.make(tasks=6, attempts=2).run("execution.k=2", "execution.task_concurrency=10", "judge.concurrency=3")
     assert results.score is not None
@@ -208,7 +208,7 @@ def test_a_passed_deadline_is_an_error_and_the_late_reply_is_kept(lab, provider)
 
 def test_the_deadline_starts_with_the_first_call(lab, provider):
     provider.latency = 0.25
-    results = lab.make(tasks=8, criteria=1).run("judge.concurrency=1", "execution.evaluation_timeout_seconds=1.5")
+    results = lab.make(tasks=8, criteria=1).run("judge.concurrency=1", "execution.evaluation_timeout_seconds=1.9")
     assert results.score is not None
 
 

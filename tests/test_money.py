@@ -10,6 +10,7 @@ from benchmarks.provider import Provider
 from rubricbench import InputError
 from rubricbench.core.models import ModelSpec
 from rubricbench.llm.catalog import ModelFacts
+from rubricbench.llm.messages import estimate_tokens, image_block, text_block
 from rubricbench.llm.transport import load_litellm
 
 
@@ -77,10 +78,15 @@ def test_one_budget_caps_a_whole_sweep(lab, provider):
 def test_a_budget_needs_prices_and_takes_the_users_own(lab):
     with pytest.raises(InputError, match=r"judge\.prices\.input"):
         lab.run("judge.id=local", "budget_usd=1")
-    usage = lab.run("judge.id=local", "budget_usd=1", "judge.prices.input=2", "judge.prices.output=8").metrics.usage[
-        "judge"
-    ]
+    results = lab.run("judge.id=local", "budget_usd=1", "judge.prices.input=2", "judge.prices.output=8")
+    usage = results.metrics.usage["judge"]
     assert usage.cost_usd == pytest.approx((2 * usage.input_tokens + 8 * usage.output_tokens) / 1e6)
+
+
+def test_an_estimate_counts_an_image_and_not_its_bytes():
+    figure = image_block(bytes(10**6))
+    messages = [{"role": "user", "content": [text_block("word" * 1000), figure, figure]}]
+    assert estimate_tokens(messages) == pytest.approx(1000 + 2 * 1500, rel=0.02)
 
 
 def test_a_budget_says_when_it_cannot_see_the_agent(lab):

@@ -63,9 +63,8 @@ def sandbox(request):
 
 
 sandboxes = pytest.mark.parametrize("sandbox", ["bubblewrap", "podman"], indirect=True)
-environments = pytest.mark.parametrize("sandbox", ["host_process", "bubblewrap", "podman"], indirect=True)
 PODMAN_IS_SLOW = ["host_process", "bubblewrap", pytest.param("podman", marks=pytest.mark.slow)]
-lifetimes = pytest.mark.parametrize("sandbox", PODMAN_IS_SLOW, indirect=True)
+environments = pytest.mark.parametrize("sandbox", PODMAN_IS_SLOW, indirect=True)
 on_host = ["environment=host_process"]
 STUDY = ["benchmark=researchclawbench", "benchmark.data_path=."]
 
@@ -163,7 +162,7 @@ def lingering_agent():
     return agent(source), lambda: any(mark in (p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"]))
 
 
-@lifetimes
+@environments
 def test_a_timeout_ends_the_whole_tree_and_the_draft_is_scored(lab, sandbox):
     words, alive = lingering_agent()
     seconds = 15 if "podman" in str(sandbox) else 3
@@ -177,7 +176,7 @@ def test_a_timeout_ends_the_whole_tree_and_the_draft_is_scored(lab, sandbox):
     assert (results.score, alive()) == (lab.expected()["t0"], False)
 
 
-@lifetimes
+@environments
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_nothing_outlives_the_run(lab, sandbox, ending, request):
     words, alive = lingering_agent()

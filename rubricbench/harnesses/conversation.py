@@ -75,7 +75,7 @@ class Conversation:
     def _failed(self, error: Stopped | RequestError | ServiceError) -> Submission:
         if self.seconds_left <= 0 and not isinstance(error, ServiceError):
             # Time that went on waiting out an outage is not the agent's own failure.
-            if not (outage := self._client.last_error) or outage.status == 408:
+            if not (outage := self._client.outage):
                 return Submission().timed_out()
             error = outage
         if isinstance(error, Stopped):

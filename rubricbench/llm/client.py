@@ -41,8 +41,8 @@ class Completion:
 class Client:
     def __init__(self, spec: ModelSpec, budget: Budget | None = None) -> None:
         self.facts = ModelFacts(spec)
-        self.last_error: RequestError | None = None
-        """Of the latest try, if it failed."""
+        self.outage: RequestError | None = None
+        """The latest failure since the last answer. A timeout is none, since the model may only be slow."""
         self._spec = spec
         self._budget = budget or Budget()
         self._throttle = Throttle()
@@ -95,12 +95,12 @@ class Client:
             try:
                 completion = self._send(request, schema if self._takes_schema else None)
             except RequestError as error:
-                self.last_error = error
+                self.outage = self.outage if error.status == 408 else error
                 failures.note(error)
                 if error.status == 429 and error.transient:
                     self._throttle.refused(started_at, failures.pause_seconds)
                 raise
-            self.last_error = None
+            self.outage = None
             self._throttle.answered()
             return completion
 
