@@ -152,6 +152,13 @@ def test_more_than_a_hundred_calls_can_be_in_flight(lab, provider):
     assert lab.make(tasks=120, criteria=1, words=9).run("judge.concurrency=120", NO_RETRIES).score is not None
 
 
+@pytest.mark.parametrize("protocol", MODELS)
+def test_a_request_that_is_on_its_way_holds_no_other_back(lab, provider, protocol):
+    together = threading.Barrier(3, timeout=1.9)
+    provider.respond = lambda request: judge_reply(request) if together.wait() >= 0 else None
+    assert lab.make(criteria=1).run(NO_RETRIES, protocol=protocol).score is not None
+
+
 def test_siblings_wait_for_the_warming_call(lab, provider):
     provider.latency = 0.05
     lab.run("judge.concurrency=32", protocol="anthropic")

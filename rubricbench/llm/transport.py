@@ -74,7 +74,7 @@ class _Connection:
         self._has_turn, self._deadline = False, 0.0
 
     def begin(self, timeout_seconds: float) -> None:
-        self._has_turn = _preparing.acquire()
+        self._has_turn = _preparing.acquire(timeout=2)  # a holder that is stuck must not stop the others
         self._deadline = time.monotonic() + timeout_seconds
 
     def pass_turn(self) -> None:
