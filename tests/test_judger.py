@@ -13,6 +13,7 @@ from support import MODELS, asked, attempt, failing, issues, scores, verdict, wa
 
 from benchmarks.provider import Drop, Failure, Hang, Reply, Trickle, judge_reply
 from rubricbench.judging.schedule import Lane, Schedule
+from rubricbench.llm.transport import MAX_WAIT_FOR_TURN
 
 NO_RETRIES = "judge.params.max_retries=0"
 
@@ -154,7 +155,7 @@ def test_more_than_a_hundred_calls_can_be_in_flight(lab, provider):
 
 @pytest.mark.parametrize("protocol", MODELS)
 def test_a_request_that_is_on_its_way_holds_no_other_back(lab, provider, protocol):
-    together = threading.Barrier(3, timeout=1.9)
+    together = threading.Barrier(3, timeout=0.9 * MAX_WAIT_FOR_TURN)
     provider.respond = lambda request: judge_reply(request) if together.wait() >= 0 else None
     assert lab.make(criteria=1).run(NO_RETRIES, protocol=protocol).score is not None
 

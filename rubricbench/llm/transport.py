@@ -14,6 +14,7 @@ from typing import Any
 import httpx
 
 MAX_RESPONSE_BYTES = 20 * 2**20
+MAX_WAIT_FOR_TURN = 5
 
 _SETTINGS = {
     "LITELLM_OFFLINE_MODE": "true",
@@ -74,7 +75,7 @@ class _Connection:
         self._has_turn, self._deadline = False, 0.0
 
     def begin(self, timeout_seconds: float) -> None:
-        self._has_turn = _preparing.acquire(timeout=2)  # a holder that is stuck must not stop the others
+        self._has_turn = _preparing.acquire(timeout=MAX_WAIT_FOR_TURN)  # a holder that is stuck must not stop the others
         self._deadline = time.monotonic() + timeout_seconds
 
     def pass_turn(self) -> None:
