@@ -14,7 +14,7 @@ from typing import Any
 import httpx
 
 MAX_RESPONSE_BYTES = 20 * 2**20
-MAX_WAIT_FOR_TURN = 5
+MAX_WAIT_FOR_TURN = 5  # seconds, so that a request that is stuck while it is built does not stop the others
 
 _SETTINGS = {
     "LITELLM_OFFLINE_MODE": "true",
@@ -75,7 +75,7 @@ class _Connection:
         self._has_turn, self._deadline = False, 0.0
 
     def begin(self, timeout_seconds: float) -> None:
-        self._has_turn = _preparing.acquire(timeout=MAX_WAIT_FOR_TURN)  # a holder that is stuck must not stop the others
+        self._has_turn = _preparing.acquire(timeout=MAX_WAIT_FOR_TURN)
         self._deadline = time.monotonic() + timeout_seconds
 
     def pass_turn(self) -> None:
