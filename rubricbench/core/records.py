@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 class Record(BaseModel):
-    """An immutable value."""
+    """An immutable value. Those that a run has for each criterion are slotted dataclasses, a tenth of the size."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 

@@ -1,9 +1,10 @@
 """What judging comes to, from one judge's vote up to a whole run."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from pydantic.dataclasses import dataclass
 
 from rubricbench.core.metrics import Metrics
 from rubricbench.core.records import Record, omitted_if_none
@@ -23,7 +24,8 @@ class Figure(Record):
     """A small copy, for the page."""
 
 
-class Vote(Record):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Vote:
     """One judge's opinion of one criterion."""
 
     judge: str
@@ -35,7 +37,8 @@ class Vote(Record):
     """Whether the quote really occurs in the report; None without a quote."""
 
 
-class Verdict(Record):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
     """A criterion and what was decided about it."""
 
     index: int
@@ -108,8 +111,7 @@ class TaskResult(Record):
         return sum(scores) / len(scores) if len(scores) == len(self.attempts) else None
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Record):
     folder: Path
     metrics: Metrics
     tasks: Sequence[TaskResult]

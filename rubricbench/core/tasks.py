@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import FiniteFloat
+from pydantic.dataclasses import dataclass
 
 from rubricbench.core.records import Record
 
@@ -19,7 +20,8 @@ def is_met(share: float, weight: float) -> bool:
     return weight < 0 if share == 0.5 else share > 0.5
 
 
-class Criterion(Record):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Criterion:
     index: int
     text: str
     weight: FiniteFloat = 1.0

@@ -5,7 +5,7 @@ import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -140,8 +140,7 @@ class Grading:
     def _cast(self, voter: Voter, criterion: Criterion, vote: Vote) -> None:
         passages = [words for passage in re.split(r"\.\.\.|…", vote.quote) if (words := _words(passage))]
         found = all(passage in self._report_words for passage in passages) if passages else None
-        update = {"repeat": voter.repeat, "quote_found": found}
-        self._votes[voter.seat, voter.repeat, criterion.index] = vote.model_copy(update=update)
+        self._votes[voter.seat, voter.repeat, criterion.index] = replace(vote, repeat=voter.repeat, quote_found=found)
 
     def _verdict(self, criterion: Criterion) -> Verdict:
         jury = self.standard.jury
@@ -214,7 +213,7 @@ def _checklist(verdicts: list[Verdict], scores: Scores, threshold: float) -> Map
         "pass_threshold": threshold,
         "passed": scores.passed,
         "items": [
-            verdict.model_dump(include={"index", "type", "weight", "error"})
+            {"index": verdict.index, "type": verdict.type, "weight": verdict.weight, "error": verdict.error}
             | {"score": verdict.value, "reasoning": verdict.explanation.reasoning if verdict.explanation else None}
             for verdict in verdicts
         ],

@@ -39,7 +39,7 @@ class RunWriter:
 
     def finish(self, notes: list[str]) -> Summary:
         tasks = [self._written[task.id] for task in self._plan.tasks]
-        run = Run(self._folder, self._metrics(tasks, notes), tasks)
+        run = Run(folder=self._folder, metrics=self._metrics(tasks, notes), tasks=tasks)
         summary = Summary(run)
         write_atomically(self._folder / "summary.md", redact(summary.markdown()))
         write_csv(self._folder / "criteria.csv", criteria.columns(run), criteria.rows(run))

@@ -85,7 +85,7 @@ def load_run(folder: Path, kind: type[TaskResult] = TaskResult) -> Run:
     tasks = [read_record(path, kind) for path in sorted((folder / DETAILS).glob("*.json"))]
     if len(tasks) != metrics.score.counts.total:
         raise InputError(f"{folder / DETAILS} has {len(tasks)} tasks, and the run had {metrics.score.counts.total}.")
-    return Run(folder, metrics, sorted(tasks, key=lambda task: task.position))
+    return Run(folder=folder, metrics=metrics, tasks=sorted(tasks, key=lambda task: task.position))
 
 
 def job_folders(folder: Path) -> list[Path]:
