@@ -59,7 +59,7 @@ def main() -> int:
 
 def _tune_process() -> None:
     """CPU time bounds a run with a quick judge. These cut it; the Python API leaves them to the process's owner."""
-    gc.set_threshold(20_000, 20, 100)  # its import leaves a million objects for each full collection to walk
+    gc.set_threshold(20_000, 20, 100)  # LiteLLM leaves a million objects for each full collection to walk
     sys.setswitchinterval(0.05)  # threads that are not preempted in mid-call pass the interpreter's lock less often
     os.environ.setdefault("LOGGING_EXECUTOR_MAX_PENDING_TASKS", "0")  # no record of each call for callbacks we lack
     Image.core.set_blocks_max(8)  # type: ignore[attr-defined]  # or each figure asks the system for memory anew
