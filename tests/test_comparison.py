@@ -68,6 +68,13 @@ def test_judges_are_compared_on_the_same_reports_and_never_ranked_together(lab):
     assert [ranking.survives for ranking in found.rankings] == [False]
 
 
+def test_a_free_judge_costs_nothing_and_labels_cost_an_unknown_amount(lab):
+    free = [lab.run("judge=keywords"), lab.run("judge.prices.input=0", "judge.prices.output=0")]
+    unknown = [lab.run("judge.id=unlisted"), labelled(lab, "agent", lambda n, i: True)]
+    found = compare([results.run for results in free + unknown])
+    assert [run.judge_cost_per_verdict_usd for run in found.runs] == [0, 0, None, None]
+
+
 def test_the_command_writes_every_format_with_names_as_text(lab):
     name = "=a|b_&%<i>"
     folders = [lab.run(f'harness.name="{name}"').folder, lab.run().folder, lab.run("judge.criteria_per_call=2").folder]

@@ -33,7 +33,7 @@ class Standing(Record):
     agent_cost_per_report_usd: float | None
     mean_report_words: float
     judge_cost_per_verdict_usd: float | None
-    """None where no priced model was called, as for labels."""
+    """None for labels, and for a model without a known price."""
     quotes_not_found: float | None
 
 
@@ -112,6 +112,8 @@ def _standings(group: Mapping[str, Run]) -> list[Standing]:
         ]
         quotes = [vote.quote_found for verdict in verdicts for vote in verdict.votes if vote.quote_found is not None]
         agent_cost, judge_cost = (metrics.usage[payer].total_cost_usd for payer in ("agent", "judge"))
+        if any(attempt.judgment.labels_digest for attempt in attempts):  # reading them is free, but making them was not
+            judge_cost = None
         value = on_common.get(name)
         standings.append(
             Standing(
@@ -129,7 +131,7 @@ def _standings(group: Mapping[str, Run]) -> list[Standing]:
                 common_value=value,
                 agent_cost_per_report_usd=None if agent_cost is None else agent_cost / len(attempts),
                 mean_report_words=fmean(len(attempt.final_answer.split()) for attempt in attempts),
-                judge_cost_per_verdict_usd=judge_cost / len(verdicts) if verdicts and judge_cost else None,
+                judge_cost_per_verdict_usd=None if judge_cost is None or not verdicts else judge_cost / len(verdicts),
                 quotes_not_found=1 - fmean(quotes) if quotes else None,
             )
         )
