@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pytest
 from support import asked, cli, read_json, require, scores, start, wait_until
 
@@ -73,8 +74,12 @@ def test_the_second_interrupt_exits_at_once(lab, provider):
     with start(*lab.words()) as process:
         wait_until(lambda: provider.in_flight == 3)
         process.send_signal(signal.SIGINT)
-        process.stdout.readline()
-        process.send_signal(signal.SIGINT)
+        while "Press Ctrl-C again" not in process.stdout.readline():
+            assert process.poll() is None
+        time.sleep(0.5)  # for the main thread to be waiting again
+        # The system may hand a signal to any thread, and only the main one runs its handler.
+        worker = next(thread.id for thread in psutil.Process(process.pid).threads() if thread.id != process.pid)
+        os.kill(worker, signal.SIGINT)
         assert process.wait(30) == 130
     release.set()
 

@@ -3,6 +3,7 @@
 Threads cannot be interrupted, so one coordinator owns the queue and the clocks. Workers only send, store and report.
 """
 
+import math
 import queue
 import threading
 import time
@@ -29,6 +30,7 @@ from rubricbench.store.verdicts import Reply, VerdictStore
 
 FAILURES_BEFORE_STOP = 8
 OVER_BUDGET = "The budget is spent."
+MAX_WAIT_SECONDS = 0.2  # a Ctrl-C does not always wake the waiting thread that must handle it
 
 
 class Observer(Protocol):
@@ -97,11 +99,11 @@ class Judger:
     def _handle_event(self) -> None:
         """One at a time, so that a freed slot is filled again before the next reply is read."""
         with suppress(queue.Empty):
-            self._events.get(timeout=self._seconds_to_deadline())()
+            self._events.get(timeout=min(self._seconds_to_deadline(), MAX_WAIT_SECONDS))()
 
-    def _seconds_to_deadline(self) -> float | None:
+    def _seconds_to_deadline(self) -> float:
         """Deadlines fall in the order in which they were set."""
-        return next((max(0, deadline - time.monotonic()) for deadline in self._deadlines.values()), None)
+        return next((max(0, deadline - time.monotonic()) for deadline in self._deadlines.values()), math.inf)
 
     def _admit(self, evaluation: Evaluation) -> None:
         self._observer.calls_planned(len(evaluation.grading.needed), evaluation.grading.submission.usage)
